@@ -1,0 +1,38 @@
+"""Message ids: 13 hex digits of a number, then the tag of the machine that sent the message.
+
+A machine's numbers are microseconds of its clock, made to rise strictly. So ids sort by time, no two
+machines can make the same one, and a store restored from a backup does not repeat those it has forgotten.
+"""
+
+import base64
+import re
+from typing import Annotated
+
+from msgspec import Meta
+
+DIGITS = 13
+PER_SECOND = 1_000_000
+
+_TAG = "[a-z2-7]{7}"
+_ID = rf"\A[0-9a-f]{{{DIGITS}}}{_TAG}\Z"
+is_id = re.compile(_ID).match
+Id = Annotated[str, Meta(pattern=_ID)]
+Tag = Annotated[str, Meta(pattern=rf"\A{_TAG}\Z")]
+
+
+def tag_of(fingerprint: bytes) -> str:
+    """A machine's short identity, which stays the same whatever the machine is called."""
+    return base64.b32encode(fingerprint)[:7].decode().lower()
+
+
+def template(tag: str) -> str:
+    """A format for `%`, and for SQL's printf, that turns a number into an id."""
+    return f"%0{DIGITS}x{tag}"
+
+
+def number_at(time: float) -> int:
+    return max(0, min(int(time * PER_SECOND), 16**DIGITS - 1))
+
+
+def time_of(number: int) -> float:
+    return number / PER_SECOND

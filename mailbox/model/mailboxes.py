@@ -1,0 +1,123 @@
+"""A mailbox as its own machine keeps it, and as the team sees it."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from mailbox.model.mail import Incarnation, Label
+from mailbox.model.names import Name
+from mailbox.model.wakes import Wake
+
+MAX_GROUPS = 64
+MAX_LISTINGS = 20_000  # from one machine
+
+BoxKind = Literal["permanent", "session", "agent"]
+Activity = Literal["idle", "busy", "blocked"]
+Moment = Annotated[float, Meta(ge=0, le=1e11)]
+
+
+class Listing(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One mailbox's presence."""
+
+    incarnation: Incarnation
+    name: Name
+    kind: BoxKind
+    groups: Annotated[tuple[Name, ...], Meta(max_length=MAX_GROUPS)] = ()
+    offline_since: Moment | None = None
+    activity: Activity | None = None
+    door: Name | None = None
+    repo: Name | None = None
+    branch: Label | None = None
+    doing: Label | None = None
+
+
+class Command(Struct, frozen=True):
+    """The `--exec` door: a shell command, with the directory and PATH that it was registered from."""
+
+    line: str
+    directory: str
+    path: str | None = None
+
+
+class Process(Struct, frozen=True):
+    pid: int
+    started: float  # tells it from a later process with the same id
+
+
+class Box(Struct, omit_defaults=True):
+    """One incarnation of a mailbox on this machine."""
+
+    id: int
+    incarnation: str
+    name: str
+    kind: BoxKind
+    groups: tuple[str, ...] = ()
+    command: Command | None = None
+    wake: Wake | None = None
+    ended: str | None = None  # why its mail is dropped, once it is closed or forgotten
+    doing: str | None = None
+    # A session's:
+    key: str | None = None
+    offline_since: float | None = None
+    process: Process | None = None
+    activity: Activity | None = None
+    repo: str | None = None
+    branch: str | None = None
+    private: bool = False  # kept off the team: unlisted there, and closed to its mail
+    threads_held: int = 0
+    # An agent's:
+    main: int | None = None
+
+    @property
+    def door(self) -> str | None:
+        return "exec" if self.command else None
+
+    @property
+    def acts_unchecked(self) -> bool:
+        """Whether mail filed here could be acted on with no person or sandbox in the way."""
+        return self.command is not None
+
+    def listing(self) -> Listing:
+        return Listing(
+            self.incarnation,
+            self.name,
+            self.kind,
+            self.groups,
+            self.offline_since,
+            self.activity,
+            self.door,
+            self.repo,
+            self.branch,
+            self.doing,
+        )
+
+
+class Machine(Struct, omit_defaults=True):
+    """What this machine keeps about another, or about itself."""
+
+    id: int
+    tag: str
+    fingerprint: bytes
+    name: str
+    person: str
+    person_tag: str  # the tag of that person's first machine, which stands for them whatever they are called
+    member: bool = True
+    mine: bool = False  # this machine, under its present key or a former one
+    addresses: list[str] = field(default_factory=list)
+    via: str | None = None
+    reached: bool = False
+    offline_since: float | None = None
+    crossed_through: int = 0  # mail up to this position was queued while a link was up
+    batches: int = 0  # how many of its batches this store has committed
+    batches_confirmed: int = 0  # how many of ours its store had committed, when it last said
+    stored_bytes: int = 0
+
+    @property
+    def online(self) -> bool:
+        return self.offline_since is None
+
+
+def in_group(listing: Listing, scheme: str, name: str) -> bool:
+    if scheme == "repo":
+        return listing.repo == name and listing.offline_since is None
+    return name == "all" or name in listing.groups
