@@ -1,0 +1,194 @@
+"""The client's side of the local protocol, with no I/O: greeting, repeating and reconnecting.
+
+An operation is a generator. It yields what it needs done, and a shell (`blocking` or `awaitable`) does that
+and sends back the result or throws in the `OSError`:
+
+    CONNECT     open a new socket to the daemon
+    bytes       write them (there may be none), and give back the next line
+    float       sleep for that long
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+
+from mailbox import __version__, errors
+from mailbox.home import Home
+from mailbox.protocol import LOCAL_VERSION, MAX_LINE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+    Json = dict[str, Any]
+    Steps = Generator[bytes | float | None, bytes, T]
+
+CONNECT = None
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_from_json = json.JSONDecoder().raw_decode
+
+
+def calling_session() -> str | None:
+    """The key of the agent conversation that this process runs under, if there is one."""
+    for harness, variable in (("codex", "CODEX_THREAD_ID"), ("claude", "CLAUDE_CODE_SESSION_ID")):
+        if conversation := os.environ.get(variable):
+            return f"{harness}:{conversation}"
+    return None
+
+
+def encode(request: Json) -> bytes:
+    try:
+        line = (_to_json(request) + "\n").encode()
+    except UnicodeEncodeError:
+        raise errors.BadInput("the text is not valid UTF-8; attach other data as a file") from None
+    if len(line) > MAX_LINE:
+        raise errors.BadInput(
+            f"the request is {len(line):,} bytes; the limit is {MAX_LINE:,}, and for a body it is max_body"
+        )
+    return line
+
+
+class Identity:
+    """Who a client acts as. After the first greeting it is one incarnation, on every later connection."""
+
+    def __init__(
+        self,
+        name: str | None = None,
+        *,
+        home: str | os.PathLike[str] | None = None,
+        session: str | bool | None = None,
+        create: bool = False,
+        reconnect: float = 10.0,
+        autostart: bool = True,
+    ) -> None:
+        """Act as `name`, else as $MAILBOX_NAME, else as the calling agent session, else as the owner.
+
+        `create` opens a permanent mailbox if there is none of that name. `session` is the key of a session
+        mailbox to open or return to, or True for a random key. When the daemon goes away, requests are
+        repeated for up to `reconnect` seconds. With `autostart`, finding no daemon at first starts one.
+        """
+        self.home = Home(home)
+        self._reconnect = reconnect
+        self._autostart = autostart
+        self._hello: Json = {
+            "op": "hello",
+            "protocol": LOCAL_VERSION,
+            "name": name if name is not None or session else os.environ.get("MAILBOX_NAME") or None,
+            "session": os.urandom(16).hex() if session is True else session or None,
+            "create": create,
+            "caller": calling_session(),
+        }
+        #: The daemon's answer to the latest greeting.
+        self.welcome: Json = {}
+        self._free: list[Any] = []  # the shell's connections that no request is using
+        self._open()
+
+    def _open(self) -> None:
+        """Connect, in the shell that can do so without being awaited."""
+
+    @property
+    def address(self) -> str:
+        """The acting mailbox, as `name@machine`."""
+        return str(self.welcome["address"])
+
+
+class Conversation:
+    """The state of one connection, and of those that replace it."""
+
+    def __init__(self, identity: Identity) -> None:
+        self.identity = identity
+        self.connected = False
+        self._unanswered = 0
+
+    def abandon(self) -> bytes:
+        """The caller no longer wants the mail that it is waiting for. Returns bytes to write at once."""
+        self._unanswered += 2
+        return encode({"op": "release"})
+
+    def connect(self) -> Steps[None]:
+        identity = self.identity
+        try:
+            yield CONNECT
+        except OSError as error:
+            if identity.welcome or not identity._autostart:
+                raise
+            from mailbox.client import autostart
+
+            yield from autostart.start(identity.home, error)
+        self._unanswered = 0
+        welcome = yield from self._exchange(encode(identity._hello), None)
+        identity.welcome = welcome
+        identity._hello["incarnation"] = welcome["incarnation"]
+        self.connected = True
+
+    def request(
+        self, request: Json | None, progress: Callable[[int, int], object] | None = None
+    ) -> Steps[Json]:
+        """Make a request (or with None, only connect), repeating it if the daemon restarts under it."""
+        started, give_up, pause = time.monotonic(), None, 0.005
+        written = False
+        while True:
+            try:
+                if not self.connected:
+                    yield from self.connect()
+                if request is None:
+                    return {}
+                line = encode(_repeated(request, time.monotonic() - started) if written else request)
+                written, attempted = True, time.monotonic()
+                try:
+                    return (yield from self._exchange(line, progress))
+                finally:
+                    if time.monotonic() - attempted > 1:
+                        give_up = None  # the daemon was serving a wait, so this is a new outage
+            except (OSError, errors.Interrupted) as error:
+                self.connected = self.connected and not isinstance(error, OSError)
+                give_up = give_up or time.monotonic() + self.identity._reconnect
+                absent = isinstance(error, FileNotFoundError | ConnectionRefusedError | PermissionError)
+                if time.monotonic() >= give_up or (absent and not self.identity.welcome):
+                    raise self._lost(error, request if written else None) from None
+            yield pause
+            pause = min(pause * 2, 0.25)
+
+    def _exchange(self, line: bytes, progress: Callable[[int, int], object] | None) -> Steps[Json]:
+        while True:
+            answer: Json = _from_json((yield line).decode())[0]
+            line = b""
+            if self._unanswered:
+                self._unanswered -= "progress" not in answer
+            elif "error" in answer:
+                raise self._error(answer)
+            elif "progress" not in answer:
+                return answer
+            elif progress is not None:
+                progress(*answer["progress"])
+
+    def _error(self, answer: Json) -> errors.MailboxError:
+        error = errors.from_wire(answer["error"], answer["message"])
+        running = self.identity.welcome.get("version", __version__)
+        if isinstance(error, errors.BadInput) and running != __version__:
+            return errors.Outdated(
+                f"{error} (the daemon is {running}, and this is {__version__}: run `mailbox restart`)"
+            )
+        return error
+
+    def _lost(self, error: Exception, written: Json | None) -> errors.MailboxError:
+        home = self.identity.home.path
+        if written is not None and written["op"] == "send":
+            return errors.OutcomeUnknown(
+                f"the daemon for {home} went away before it answered, so the mail may or may not be stored; "
+                "look in `mailbox log`, or repeat the send if it has a key"
+            )
+        if isinstance(error, errors.Interrupted):
+            return error
+        if isinstance(error, PermissionError):
+            return errors.NoDaemon(f"not permitted to reach the daemon for {home}; is this a sandbox?")
+        return errors.NoDaemon(f"no daemon is running for {home}; start one with `mailbox run`")
+
+
+def _repeated(request: Json, elapsed: float) -> Json:
+    left = {name: max(0.0, request[name] - elapsed) for name in ("wait", "timeout") if request.get(name)}
+    return {**request, **left, "again": True}
