@@ -1,0 +1,5 @@
+import sys
+
+from mailbox.cli import main
+
+sys.exit(main())
