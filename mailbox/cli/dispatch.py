@@ -2,22 +2,11 @@
 
 from __future__ import annotations
 
-import os
-import sys
-
 from mailbox import __version__
-from mailbox.cli.grammar import VERBS, suggestion
+from mailbox.cli import catalogue
 from mailbox.cli.output import out
-from mailbox.errors import BadInput, MailboxError
+from mailbox.errors import MailboxError
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from mailbox.cli.grammar import Verb
-
-#: Each module of `mailbox.cli.verbs`, and the verbs in it.
-MODULES = {
-    "daemon": ("run",),
-}
 INTERRUPTED = 130
 
 
@@ -29,9 +18,7 @@ def dispatch(words: list[str]) -> int:
         out.fail(error)
         return error.exit_status
     except BrokenPipeError:
-        # Nobody is reading. Keep the interpreter's last flush from complaining of it.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        return 1
+        return 1  # nobody is reading, as after `| head`
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         out.fail(MailboxError(f"{where}{error.strerror or error}"))
@@ -42,21 +29,12 @@ def dispatch(words: list[str]) -> int:
 
 def _run(words: list[str]) -> int | None:
     if words[:1] == ["--version"]:
-        out.write(f"mailbox {__version__}\n")
+        out.result({"version": __version__}, f"mailbox {__version__}")
         return 0
-    verb = find(words)
+    if not words or words[0] in catalogue.HELP:
+        return _run(["help", *words[1:]])
+    if words[0] in catalogue.FAMILIES and words[1:2] and words[1] in catalogue.HELP:
+        return _run(["help", words[0]])
+    verb = catalogue.find(words)
     arguments = verb.parse(words[len(verb.name.split()) :])
-    assert arguments is not None
-    return verb.handler(arguments)
-
-
-def load(module: str) -> None:
-    __import__(f"mailbox.cli.verbs.{module}")
-
-
-def find(words: list[str]) -> Verb:
-    for module, names in MODULES.items():
-        if words[0] in names:
-            load(module)
-            return VERBS[words[0]]
-    raise BadInput(f"no verb{suggestion(words[0], [])}{sys.argv}")
+    return _run(["help", *verb.name.split()]) if arguments is None else verb.handler(arguments)

@@ -6,17 +6,26 @@ a `--`, and on Python 3.11 drops an optional argument that follows an option.
 
 from __future__ import annotations
 
-from types import SimpleNamespace as Arguments
-
+from mailbox.cli import values
 from mailbox.errors import BadInput
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
+    from typing import Any
 
-    Handler = Callable[[Arguments], int | None]
+    Handler = Callable[["Arguments"], int | None]
 
-__all__ = ["AS", "JSON", "VERBS", "Arguments", "Option", "Verb", "is_option", "suggestion", "verb"]
+
+class Arguments:
+    """A command as parsed: its plain `words`, and each option as an attribute."""
+
+    def __init__(self, words: list[str]) -> None:
+        self.words = words
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
 
 class Option:
@@ -47,6 +56,9 @@ class Option:
 
 JSON = Option("--json", "print one JSON object a line")
 AS = Option("--as NAME", "act as this mailbox, not $MAILBOX_NAME, the session or the owner", name="acting")
+LIMIT = Option("--limit N", "at most this many (default 100)", values.count, 100)
+LISTEN = Option("--listen HOST:PORT", "take links from the team here; port 0 picks one and keeps it")
+ADVERTISE = Option("--advertise HOST:PORT", "the address that teammates should dial, if it differs")
 
 
 class Verb:
@@ -79,11 +91,11 @@ class Verb:
             else:
                 plain.append(word)
         self._check(plain)
-        arguments = Arguments(words=plain)
+        arguments = Arguments(plain)
         for option in self.options.values():
-            values = given.get(option.name, [])
+            found = given.get(option.name, [])
             unset = option.default if option.value else False
-            setattr(arguments, option.name, values if option.repeats else values[0] if values else unset)
+            setattr(arguments, option.name, found if option.repeats else found[0] if found else unset)
         return arguments
 
     @property

@@ -1,12 +1,14 @@
 """The process around the daemon: where its log goes, and how it leaves the terminal."""
 
+import io
 import logging
 import os
-import sys
 from collections.abc import Callable
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 
 from mailbox.cli import text
+from mailbox.cli.output import out
 from mailbox.errors import MailboxError
 from mailbox.home import Home
 
@@ -19,44 +21,60 @@ class _SafeFormatter(logging.Formatter):
         return text.line(super().formatMessage(record))  # a peer's words may be in it
 
 
-def log_to(handler: logging.Handler) -> None:
-    handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
-    logging.captureWarnings(True)
+class _PrivateLog(RotatingFileHandler):
+    def _open(self) -> io.TextIOWrapper:
+        os.close(os.open(self.baseFilename, os.O_CREAT | os.O_WRONLY, 0o600))
+        return super()._open()
 
 
-def log_file(home: Home) -> logging.Handler:
-    class PrivateLog(RotatingFileHandler):
-        def _open(self):  # type: ignore[no-untyped-def]
-            os.close(os.open(home.log, os.O_CREAT | os.O_WRONLY, 0o600))
-            return super()._open()
-
-    home.create()
-    return PrivateLog(home.log, maxBytes=LOG_BYTES, backupCount=OLD_LOGS, encoding="utf-8")
-
-
-def in_background(serve: Callable[[Callable[[], None]], None]) -> int:
-    """Run `serve` in a session of its own. It keeps our output until it calls its argument to say it is up.
-
-    The calling process then returns 0, or if `serve` ended first, the exit status that it ended with.
-    """
+def serve(home: Home, names: dict[str, str | None], *, background: bool, log_file: bool) -> int:
+    """Run the daemon. With `background`, the calling process returns once it is ready or has failed."""
+    if not background:
+        _run(home, names, log_file, lambda: None)
+        return 0
     heard, told = os.pipe()
     if child := os.fork():
         os.close(told)
-        if os.read(heard, 1):
-            return 0
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status <= 0:
-            raise MailboxError("the daemon was stopped before it was ready")
-        return status
+        return 0 if os.read(heard, 1) else _exit_status(child)
 
     def detach() -> None:
         with open(os.devnull, "r+b") as nowhere:
-            for stream in (sys.stdin, sys.stdout, sys.stderr):
-                os.dup2(nowhere.fileno(), stream.fileno())
+            for stream in range(3):
+                os.dup2(nowhere.fileno(), stream)
         os.write(told, b"!")  # `heard` is still open here, so this cannot fail
 
     os.setsid()
     os.chdir("/")
-    serve(detach)
+    _run(home, names, True, detach)
     return 0
+
+
+def _run(home: Home, names: dict[str, str | None], log_file: bool, after_ready: Callable[[], None]) -> None:
+    from mailbox.daemon.main import run
+
+    def on_ready(line: str) -> None:
+        with suppress(BrokenPipeError):  # whoever started it has gone, and others may need it
+            out.result({"ready": True, "message": line}, line)
+        after_ready()
+
+    handler: logging.Handler = logging.StreamHandler()
+    if log_file:
+        home.create()
+        handler = _PrivateLog(home.log, maxBytes=LOG_BYTES, backupCount=OLD_LOGS, encoding="utf-8")
+    handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.captureWarnings(True)
+    try:
+        run(home, **names, on_ready=on_ready)
+    except Exception as error:
+        if log_file:
+            logging.error("stopped: %s", error, exc_info=not isinstance(error, MailboxError))
+        raise
+
+
+def _exit_status(child: int) -> int:
+    """Of a daemon that ended before it was ready, having said why on the stderr that we share."""
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    if status <= 0:
+        raise MailboxError("the daemon was stopped before it was ready")
+    return status

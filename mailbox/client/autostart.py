@@ -1,13 +1,109 @@
-"""Starting a daemon for a client that finds none."""
+"""Starting a daemon for a client that finds none.
+
+Clients that race take turns under `start.lock`: the first starts the daemon and the rest find it up. The
+daemon's own lock, not this one, is what keeps a home from having two.
+"""
 
 from __future__ import annotations
+
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import time
+
+import mailbox
+from mailbox import errors
+from mailbox.client.core import CONNECT
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from mailbox.client.core import Steps
     from mailbox.home import Home
 
+START_LOCK = "start.lock"
+_PATIENCE = 60.0
+_PAUSE = 0.01
+_ABSENT = (FileNotFoundError, ConnectionRefusedError)
+#: The daemon outlives the session that started it, and the commands that it runs must not pass for that one.
+_OF_ONE_SESSION = (
+    *("MAILBOX_NAME", "TMUX", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX"),
+    *("CLAUDECODE", "CLAUDE_PID", "CLAUDE_PROJECT_DIR"),
+    *("CLAUDE_CODE_SESSION_", "CLAUDE_CODE_MESSAGING_", "CLAUDE_CODE_ENTRYPOINT"),
+)
+
 
 def start(home: Home, absence: OSError) -> Steps[None]:
-    raise absence
-    yield
+    """Ends connected, or raises: `absence` if starting is not for us to do, or else why it failed."""
+    if os.environ.get("MAILBOX_AUTOSTART") == "0" or not isinstance(absence, _ABSENT):
+        raise absence
+    try:
+        home.create()
+        turn = os.open(os.path.join(home.path, START_LOCK), os.O_CREAT | os.O_RDWR, 0o600)
+    except OSError as error:
+        raise errors.NoDaemon(f"cannot start a daemon in {home.path}: {error.strerror}") from None
+    try:
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
+            try:
+                yield CONNECT
+                return
+            except _ABSENT:
+                pass
+            if _take(turn, fcntl.LOCK_EX) and daemon_pid(home) is None:
+                yield from _launch(home, deadline)
+            else:
+                yield _PAUSE
+    finally:
+        os.close(turn)
+    raise errors.NoDaemon(f"the daemon for {home.path} is not up after {_PATIENCE:g} s; see {home.log}")
+
+
+def daemon_pid(home: Home) -> int | None:
+    """The process that holds the home, be it starting, serving or stopping; 0 if it has yet to say."""
+    try:
+        with open(home.lock, "rb") as lock:
+            return None if _take(lock.fileno(), fcntl.LOCK_SH) else int(lock.read() or 0)
+    except FileNotFoundError:
+        return None
+
+
+def _take(lock: int, how: int) -> bool:
+    try:
+        fcntl.flock(lock, how | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _launch(home: Home, deadline: float) -> Steps[None]:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_OF_ONE_SESSION)}
+    launcher = subprocess.Popen(
+        [sys.executable, "-m", "mailbox", "run", "--background", "--json"],
+        env={**environment, "MAILBOX_HOME": home.path},
+        cwd=os.path.dirname(mailbox.__path__[0]),  # so that `-m` finds this very package
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert launcher.stderr is not None
+    with launcher.stderr:
+        while launcher.poll() is None and time.monotonic() < deadline:
+            yield _PAUSE
+        if launcher.returncode and daemon_pid(home) is None:  # and not because another got there first
+            raise _failure(launcher.stderr.read().decode(errors="replace"))
+
+
+def _failure(stderr: str) -> errors.MailboxError:
+    why = stderr.strip().rpartition("\n")[2]
+    kind: type[errors.MailboxError] = errors.NoDaemon
+    try:
+        reported = json.loads(why)
+        why = reported["message"]
+        if reported["error"] == errors.BadInput.code:
+            kind = errors.BadInput
+    except ValueError:
+        pass  # the last line of a traceback
+    return kind(f"the daemon could not start: {why}")

@@ -1,17 +1,13 @@
-"""Starting and stopping the daemon."""
+"""The daemon"""
 
 from __future__ import annotations
 
-from mailbox.cli.grammar import Arguments, Option, verb
+import os
+
+from mailbox.cli.grammar import ADVERTISE, LISTEN, Arguments, Option, verb
 from mailbox.cli.output import out
+from mailbox.errors import NoDaemon
 from mailbox.home import Home
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-
-LISTEN = Option("--listen HOST:PORT", "take links from the team here; port 0 picks one and keeps it")
-ADVERTISE = Option("--advertise HOST:PORT", "the address that teammates should dial, if it differs")
 
 
 @verb(
@@ -29,33 +25,92 @@ def run(args: Arguments) -> int:
 
     Prints one line containing `ready`, then logs to stderr. The names and addresses are remembered.
     """
-    import logging
-
     from mailbox.cli import serving
 
+    names = {name: getattr(args, name) for name in ("machine", "owner", "listen", "advertise")}
+    return serving.serve(Home(), names, background=args.background, log_file=args.log_file)
+
+
+@verb("stop", example="mailbox stop")
+def stop(args: Arguments) -> None:
+    """Stop the daemon, and wait until it has.
+
+    Nothing is lost. The next command starts it again, unless MAILBOX_AUTOSTART=0.
+    """
+    from mailbox.cli import control
+
     home = Home()
-    to_file = args.background or args.log_file
+    if (pid := control.stop(home)) is None:
+        raise NoDaemon(f"no daemon is running for {home.path}")
+    out.result({"pid": pid}, f"Stopped the daemon (process {pid}).")
 
-    def serve(detach: Callable[[], None] = lambda: None) -> None:
-        from mailbox.daemon.main import run
 
-        def on_ready(line: str) -> None:
-            try:
-                out.result({"ready": True, "message": line}, line)
-            except BrokenPipeError:
-                pass  # whoever started it has gone, and others may need it
-            detach()
+@verb("restart", example="mailbox restart")
+def restart(args: Arguments) -> None:
+    """Start the daemon afresh, after an upgrade or a change to config.toml.
 
-        serving.log_to(serving.log_file(home) if to_file else logging.StreamHandler())
-        try:
-            names = {name: getattr(args, name) for name in ("machine", "owner", "listen", "advertise")}
-            run(home, **names, on_ready=on_ready)
-        except Exception as error:
-            if to_file:
-                logging.error("stopped: %s", error, exc_info=not hasattr(error, "exit_status"))
-            raise
+    It runs in the background, or as the service if that is installed. If config.toml is wrong, the old
+    daemon is left running.
+    """
+    from mailbox.cli import control, services
+    from mailbox.client import Client
+    from mailbox.daemon import offline
 
-    if args.background:
-        return serving.in_background(serve)
-    serve()
-    return 0
+    home = Home()
+    offline.load_settings(home)
+    control.stop(home)
+    if (service := services.for_home(home)).path.exists():
+        service.start()
+        if not control.within(control.PATIENCE, lambda: control.is_up(home)):
+            raise NoDaemon(f"the service {service.name} has not come up; see {home.log}")
+    os.environ.pop("MAILBOX_AUTOSTART", None)  # this start was asked for
+    with Client() as client:
+        about = {name: client.welcome[name] for name in ("pid", "version", "machine")}
+    out.result(about, "The daemon is running: {version} on {machine}, process {pid}.".format_map(about))
+
+
+@verb("service install", example="mailbox service install")
+def install_service(args: Arguments) -> None:
+    """Run the daemon from login on, under systemd or launchd.
+
+    The service is this user's, for this home, with this Python and PATH. It replaces a running daemon.
+    """
+    from mailbox.cli import control, services
+    from mailbox.daemon import offline
+
+    home = Home()
+    offline.load_settings(home)
+    service = services.for_home(home)
+    service.install()
+    control.stop(home)
+    service.start()
+    up = control.within(5, lambda: control.is_up(home))
+    state = "The daemon is running." if up else "The daemon is not up yet; see `mailbox doctor`."
+    out.result({"path": str(service.path), "running": up}, f"Installed {service.path}.", state)
+
+
+@verb("service remove", example="mailbox service remove")
+def remove_service(args: Arguments) -> None:
+    """Stop that service, and remove it."""
+    from mailbox.cli import services
+
+    service = services.for_home(Home())
+    removed = service.remove()
+    said = f"Removed {service.path}." if removed else "No service is installed for this home."
+    out.result({"path": str(service.path), "removed": removed}, said)
+
+
+@verb(
+    "uninstall",
+    Option("--purge", "also delete all mail, and this machine's identity"),
+    example="mailbox uninstall",
+)
+def uninstall(args: Arguments) -> None:
+    """Remove the agents' hooks and the service, leave the team, and stop.
+
+    Mail is kept unless --purge. Leaving the team needs a running daemon, and this starts none.
+    """
+    from mailbox.cli import uninstalling
+
+    for step in uninstalling.uninstall(Home(), purge=args.purge):
+        out.result({"message": step}, step)

@@ -1,0 +1,99 @@
+"""Messages as a command shows them.
+
+Only we write at the left margin. Every line that a sender wrote is behind a gutter or a label, so no body
+can pass for a header, or for another message.
+"""
+
+from __future__ import annotations
+
+from mailbox.cli import text
+from mailbox.cli.output import out
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from mailbox.cli.output import Columns
+    from mailbox.client import Mail
+
+GUTTER = "| "
+_MOST_ADDRESSES = 5
+
+COLUMNS: Columns[Mail] = {
+    "id": lambda mail: mail.id,
+    "sent": lambda mail: out.when(mail.timestamp),
+    "from": lambda mail: mail.sender,
+    "to": lambda mail: addresses(mail.to, 1),
+    "message": lambda mail: gist(mail),
+}
+
+
+def addresses(everyone: list[str], most: int = _MOST_ADDRESSES) -> str:
+    others = len(everyone) - most
+    return ",".join(everyone[:most]) + (f" +{others:,}" if others > 0 else "")
+
+
+def gist(mail: Mail) -> str:
+    subject = f"{text.first_line(mail.subject)}: " if mail.subject else ""
+    files = f"[{text.counted(len(mail.files), 'file')}] " if mail.files else ""
+    return files + subject + text.first_line(mail.body)
+
+
+def show(mails: Iterable[Mail]) -> None:
+    out.write("".join(map(whole, mails)))
+
+
+def whole(mail: Mail) -> str:
+    return text.json_line(mail.as_dict()) if out.json else _block(mail, mail.body, [])
+
+
+def part(mail: Mail, offset: int, room: int, page: int) -> str | None:
+    """As much of the body from byte `offset` as prints in `room` bytes, or None if nothing would.
+
+    If some is left, the output gives the command that shows the next `page` bytes.
+    """
+    data = mail.body.encode()
+
+    def through(end: int) -> str:
+        body = data[offset:end].decode(errors="ignore")  # only the last character can be incomplete
+        end = offset + len(body.encode())
+        command = f"mailbox show {mail.id} --offset {end} --max-bytes {page}" if end < len(data) else None
+        if out.json:
+            place = {"offset": offset, "next_offset": command and end, "body_bytes": len(data)}
+            return text.json_line({**mail.as_dict(), "body": body, "truncated": bool(command), **place})
+        cut = f"part: bytes {offset:,} to {end:,} of {len(data):,}"
+        return _block(mail, body, [f"{cut}; for more: {command}" if command else cut])
+
+    if len(data) - offset <= room and fits(rest := through(len(data)), room):
+        return rest
+    from bisect import bisect_left
+
+    ends = range(offset + 4, min(len(data), offset + room))  # from one whole character, so that paging ends
+    fitting = bisect_left(ends, True, key=lambda end: not fits(through(end), room))
+    return through(ends[fitting - 1]) if fitting else None
+
+
+def fits(output: str, room: int) -> bool:
+    return len(text.encoded(output)) <= room
+
+
+def _block(mail: Mail, body: str, footer: list[str]) -> str:
+    person = f" ({mail.person})" if mail.kind == "mail" else ""
+    header = f"{mail.kind} {mail.id} from {mail.sender}{person} to {addresses(mail.to)}"
+    header += f", {out.when(mail.timestamp)}{', fyi' if mail.fyi else ''}"
+    labelled = {
+        "cc": addresses(mail.cc),
+        "reply to": mail.reply_to,
+        "subject": mail.subject,
+        "type": mail.type,
+        "marker": mail.marker,
+    }
+    fields = [f"{label}: {value}" for label, value in labelled.items() if value]
+    fields += [f"file: {file.path or file.name} ({text.size(file.size)})" for file in mail.files]
+    header, fields, quoted = text.line(header), [text.line(field) for field in fields], text.lines(body)
+    if out.draws:
+        from mailbox.cli.drawing import message
+
+        return message(mail.kind, header, fields, quoted, footer)
+    lines = [header, *(f"  {field}" for field in fields), *(GUTTER + line for line in quoted), *footer]
+    return "\n".join(lines) + "\n\n"

@@ -1,0 +1,82 @@
+"""Mailboxes"""
+
+from __future__ import annotations
+
+import os
+
+from mailbox.cli.columns import MAILBOXES
+from mailbox.cli.connecting import call, ignore_mailbox_name
+from mailbox.cli.grammar import AS, Arguments, Option, verb
+from mailbox.cli.output import out
+from mailbox.cli.values import count
+from mailbox.errors import BadInput
+
+
+@verb(
+    "open NAME...",
+    Option("--session KEY", "a session mailbox, bound to this key and forgotten when long offline"),
+    Option("--group G...", "join group:G"),
+    Option("--exec CMD", "give new mail to this shell command, as JSON lines; exit 0 acknowledges it"),
+    AS,
+    example="mailbox open alice bob --group reviewers",
+)
+def open_(args: Arguments) -> None:
+    """Open mailboxes.
+
+    Opening one that exists adds the groups and replaces the command; --exec "" removes it. The command
+    runs in this directory, with this PATH.
+    """
+    ignore_mailbox_name()
+    command = None
+    if args.exec is not None:
+        command = {"line": args.exec, "directory": os.getcwd(), "path": os.environ.get("PATH")}
+    groups = [group for listed in args.group for group in listed.split(",")]
+    answer = call(args, "open", names=args.words, session=args.session, groups=groups, command=command)
+    out.table(answer["mailboxes"], MAILBOXES)
+
+
+@verb(
+    "close [NAME...]",
+    Option("--group G", "all of this group on this machine"),
+    AS,
+    example="mailbox close bob",
+)
+def close(args: Arguments) -> None:
+    """Close mailboxes for good.
+
+    Their unread mail goes back to its senders as notices.
+    """
+    if bool(args.words) == (args.group is not None):
+        raise BadInput("close needs either NAME... or --group G (see `mailbox close --help`)")
+    for address in call(args, "close", names=args.words, group=args.group)["closed"]:
+        out.result({"address": address}, f"Closed {address}.")
+
+
+@verb("rename OLD NEW", AS, example="mailbox rename api-2 billing")
+def rename(args: Arguments) -> None:
+    """Rename a mailbox, keeping its mail and threads."""
+    old, new = args.words
+    out.table(call(args, "rename", old=old, new=new)["mailboxes"], MAILBOXES)
+
+
+@verb(
+    "who",
+    Option("--all", "offline sessions too"),
+    Option("--limit N", "at most this many (default: all)", count),
+    AS,
+    example="mailbox who --all",
+)
+def who(args: Arguments) -> None:
+    """List the team's mailboxes."""
+    boxes = call(args, "who", all=args.all)["mailboxes"]
+    out.table(boxes[: args.limit], MAILBOXES)
+    out.more(args.limit and boxes[args.limit :], args.limit)
+
+
+@verb("doing TEXT", AS, example='mailbox doing "migrating the billing tables" --as worker')
+def doing(args: Arguments) -> None:
+    """Tell the team what this mailbox is working on.
+
+    It shows in `who` and `top`. An empty TEXT clears it.
+    """
+    out.table(call(args, "describe", doing=args.words[0])["mailboxes"], MAILBOXES)

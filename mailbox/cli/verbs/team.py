@@ -1,0 +1,78 @@
+"""The team"""
+
+from __future__ import annotations
+
+from mailbox.cli.columns import MACHINES
+from mailbox.cli.connecting import call
+from mailbox.cli.grammar import ADVERTISE, AS, LISTEN, Arguments, Option, verb
+from mailbox.cli.output import out
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from mailbox.cli.output import Json
+
+
+@verb("team", AS, example="mailbox team")
+def team(args: Arguments) -> None:
+    """List the team's machines, with the state of each link."""
+    out.table(call(args, "team")["machines"], MACHINES)
+
+
+@verb(
+    "invite",
+    Option("--me", "for another machine of your own, whose mail is never held"),
+    LISTEN,
+    ADVERTISE,
+    AS,
+    example="mailbox invite --advertise mini.local:7447",
+)
+def invite(args: Arguments) -> None:
+    """Print a code that admits one machine to the team, within a day.
+
+    The code is a secret. Unless the daemon listens already, this opens port 7447 on every interface.
+    """
+    made = call(args, "invite", me=args.me, listen=args.listen, advertise=args.advertise)
+    out.result(made, made["code"])
+    if not out.json:
+        whose = "another machine of your own" if made["me"] else "a new person's machine"
+        out.note(f"This code admits {whose}, once, within a day. There, run: mailbox join CODE")
+        out.note(f"It will dial {', '.join(made['addresses'])}. Keep the code secret.")
+
+
+@verb(
+    "join CODE...",
+    Option("--via HOST:PORT", "dial this address, such as a tunnel's, in place of those in the code"),
+    LISTEN,
+    ADVERTISE,
+    AS,
+    example="mailbox join mb1sohk4...",
+)
+def join(args: Arguments) -> None:
+    """Join a team, with a code from `mailbox invite`."""
+    code = "".join(args.words)  # a chat may have wrapped it
+    joined = call(args, "join", code=code, via=args.via, listen=args.listen, advertise=args.advertise)
+    whose = f"another of {joined['person']}'s own" if joined["me"] else f"a new person's: {joined['person']}"
+    lead = f"Joined through {joined['inviter']}. This machine is {joined['machine']}, and is {whose}."
+    out.result(joined, lead, *joined["notes"])
+
+
+@verb("remove MACHINE", AS, example="mailbox remove old-laptop")
+def remove(args: Arguments) -> None:
+    """Remove a machine from the team, for good.
+
+    Mail that waits for it goes back to its senders as notices.
+    """
+    removed = call(args, "remove", machine=args.words[0])
+    out.result(removed, f"Removed {removed['machine']} from the team.")
+
+
+@verb("leave", AS, example="mailbox leave")
+def leave(args: Arguments) -> None:
+    """Take this machine out of its team. Its own mail stays."""
+    left = call(args, "leave")
+    out.result(left, farewell(left))
+
+
+def farewell(left: Json) -> str:
+    unheard = f" No teammate has heard yet; one of them can run `mailbox remove {left['machine']}`."
+    return f"{left['machine']} has left the team.{'' if left['told'] else unheard}"
