@@ -27,6 +27,15 @@ class _PrivateLog(RotatingFileHandler):
         return super()._open()
 
 
+def log_handler(home: Home, *, to_file: bool) -> logging.Handler:
+    handler: logging.Handler = logging.StreamHandler()
+    if to_file:
+        home.create()
+        handler = _PrivateLog(home.log, maxBytes=LOG_BYTES, backupCount=OLD_LOGS, encoding="utf-8")
+    handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s"))
+    return handler
+
+
 def serve(home: Home, names: dict[str, str | None], *, background: bool, log_file: bool) -> int:
     """Run the daemon. With `background`, the calling process returns once it is ready or has failed."""
     if not background:
@@ -57,12 +66,7 @@ def _run(home: Home, names: dict[str, str | None], log_file: bool, after_ready: 
             out.result({"ready": True, "message": line}, line)
         after_ready()
 
-    handler: logging.Handler = logging.StreamHandler()
-    if log_file:
-        home.create()
-        handler = _PrivateLog(home.log, maxBytes=LOG_BYTES, backupCount=OLD_LOGS, encoding="utf-8")
-    handler.setFormatter(_SafeFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.INFO, handlers=[handler])
+    logging.basicConfig(level=logging.INFO, handlers=[log_handler(home, to_file=log_file)])
     logging.captureWarnings(True)
     try:
         run(home, **names, on_ready=on_ready)

@@ -120,7 +120,7 @@ def threads(args: Arguments) -> None:
             "thread": lambda thread: thread["thread"],
             "active": lambda thread: out.when(thread["last_at"]),
             "participants": lambda thread: messages.addresses(thread["to"] + thread["cc"]),
-            "holders": lambda thread: thread["holders"],
+            "holders": lambda thread: list(thread["holders"].values()),
             "subject": lambda thread: thread["subject"],
         },
         "No threads.",

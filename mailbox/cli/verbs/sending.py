@@ -63,7 +63,8 @@ def reply(args: Arguments) -> None:
 
     The reply goes to the thread's other participants or, for group mail, to the author.
     """
-    message, *text = args.words if args.to_marker is None and args.words else (None, *args.words)
+    text = args.words
+    message = text.pop(0) if text and args.to_marker is None else None
     if (message is None and args.to_marker is None) or len(text) > 1:
         raise BadInput("reply needs either ID or --to-marker M (see `mailbox reply --help`)")
     how = {name: getattr(args, name) for name in ("only", "all", "to_marker", "until", "timeout")}
