@@ -125,9 +125,7 @@ class Conversation:
         identity._hello["incarnation"] = welcome["incarnation"]
         self.connected = True
 
-    def request(
-        self, request: Json | None, progress: Callable[[int, int], object] | None = None
-    ) -> Steps[Json]:
+    def request(self, request: Json | None, progress: Callable[[int, int], object] | None = None) -> Steps[Json]:
         """Make a request (or with None, only connect), repeating it if the daemon restarts under it."""
         started, give_up, pause = time.monotonic(), None, 0.005
         written = False

@@ -205,9 +205,7 @@ def search(
 ) -> Steps[Page]:
     """Mail with all of the words in its subject or body, newest first. Any text is a valid query."""
     within = thread and _id(thread)
-    return Page(
-        (yield from call(talk, "search", words=words, limit=limit, sender=sender, thread=within, since=since))
-    )
+    return Page((yield from call(talk, "search", words=words, limit=limit, sender=sender, thread=within, since=since)))
 
 
 def mark(talk: Conversation, message: Message, marker: str) -> Steps[str]:
@@ -267,12 +265,8 @@ def _send_one(talk: Conversation, draft: Draft, until: Until, timeout: float | N
     return sent
 
 
-def _about(
-    sent: Sent, kind: type[errors.MailboxError], lead: str, copies: list[Recipient]
-) -> errors.MailboxError:
-    states = (
-        f"{copy.to}: {copy.state}" + (f" ({copy.reason})" if copy.reason else "") for copy in copies[:10]
-    )
+def _about(sent: Sent, kind: type[errors.MailboxError], lead: str, copies: list[Recipient]) -> errors.MailboxError:
+    states = (f"{copy.to}: {copy.state}" + (f" ({copy.reason})" if copy.reason else "") for copy in copies[:10])
     error = kind(f"{lead}: {'; '.join(states)}")
     error.sent = sent
     return error

@@ -9,9 +9,7 @@ from mailbox.model.names import quoted
 DEFAULT_PORT = 7447
 EVERY_INTERFACE = ("", "0.0.0.0", "::")
 
-_match = re.compile(
-    r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([\w.-]{0,253}))(?::([0-9]{1,5}))?", re.ASCII
-).fullmatch
+_match = re.compile(r"(?:\[([0-9a-fA-F:.]+(?:%\w+)?)\]|([\w.-]{0,253}))(?::([0-9]{1,5}))?", re.ASCII).fullmatch
 
 
 class Endpoint(NamedTuple):

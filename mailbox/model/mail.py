@@ -70,7 +70,7 @@ class Upload(Struct):
     data: bytes
 
 
-class Draft(Struct, gc=False):
+class Draft(Struct, gc=False, omit_defaults=True):
     """A message to send. `to` and `cc` are addresses separated by commas; a reply needs neither."""
 
     body: str
@@ -95,9 +95,7 @@ def check_length(what: str, text: str | None, limit: int = MAX_LABEL) -> None:
 
 def check_body(body: str, max_body: int) -> None:
     if (size := len(body.encode())) > max_body:
-        raise BadInput(
-            f"the body is {size:,} bytes; the limit (max_body) is {max_body:,}. Attach it as a file"
-        )
+        raise BadInput(f"the body is {size:,} bytes; the limit (max_body) is {max_body:,}. Attach it as a file")
 
 
 def check_files(sizes: list[int]) -> None:

@@ -143,13 +143,18 @@ class Roster:
         return tuple(record.hash for record in records if record.signer == machine)
 
     def proof_of_removal(self, machine: bytes) -> list[Signed]:
-        """The fewest records that show `machine` why it is out."""
-        line = {machine} | {record.signer for record in self._chain(machine)}
-        proof: dict[bytes, Signed] = {}
-        for record, removal in self._removals:
-            if removal.target in line:
-                proof |= {each.hash: each.signed for each in (record, *self._chain(record.signer))}
-        return list(proof.values())
+        """Only the records that show `machine` why it is out."""
+        records = [each for record in self._ousting(machine) for each in (record, *self._chain(record.signer))]
+        return list({record.hash: record.signed for record in records}.values())
+
+    def remover(self, machine: bytes) -> str | None:
+        """The name of the machine that put `machine` out, or None if it left."""
+        signers = [record.signer for record in self._ousting(machine)]
+        return self.seats[signers[0]].name if signers and machine not in signers else None
+
+    def _ousting(self, machine: bytes) -> list[Record]:
+        chain = self._chain(machine)
+        return [record for record, removal in self._removals if removal.target == machine or _voids(removal, chain)]
 
     def _grow_tree(self, founding: Record, records: Iterable[Record]) -> None:
         signed_by: dict[bytes, list[Record]] = {}
@@ -177,17 +182,13 @@ class Roster:
         for record, _ in self._removals:
             grounds = [record, *self._chain(record.signer)]
             voiders[record.hash] = {
-                other.hash
-                for other, removal in self._removals
-                if other is not record and _voids(removal, grounds)
+                other.hash for other, removal in self._removals if other is not record and _voids(removal, grounds)
             }
         counting: set[bytes] = set()
         while voiders:
             sure = {removal for removal, against in voiders.items() if not against} or _rings(voiders)
             counting |= sure
-            left = {
-                removal for removal, against in voiders.items() if removal not in sure and not against & sure
-            }
+            left = {removal for removal, against in voiders.items() if removal not in sure and not against & sure}
             voiders = {removal: voiders[removal] & left for removal in left}
         return [removal for record, removal in self._removals if record.hash in counting]
 

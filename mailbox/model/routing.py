@@ -79,9 +79,7 @@ def route(
     def others(parties: Iterable[Party]) -> tuple[Party, ...]:
         return tuple(party for party in parties if party.identity != sender.identity)
 
-    circle = gather(
-        named.to + others(members.to + implied.to), named.cc + others((*members.cc, *implied.cc, *copied))
-    )
+    circle = gather(named.to + others(members.to + implied.to), named.cc + others((*members.cc, *implied.cc, *copied)))
     if not circle.everyone:
         if parent is not None and any(party.identity == sender.identity for party in parent.recipients):
             return Route((sender,), (), private)  # a note to self, which named the sender
@@ -89,7 +87,5 @@ def route(
             raise Unknown("nobody else is in this thread; name a recipient")
         raise BadInput("the message has no recipient")
     if len(circle.everyone) > MAX_RECIPIENTS:
-        raise BadInput(
-            f"the message has {len(circle.everyone):,} recipients; the limit is {MAX_RECIPIENTS:,}"
-        )
+        raise BadInput(f"the message has {len(circle.everyone):,} recipients; the limit is {MAX_RECIPIENTS:,}")
     return Route(circle.to, circle.cc, private)

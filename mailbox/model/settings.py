@@ -45,9 +45,7 @@ def parse(data: bytes, path: str) -> Settings:
         table = tomllib.loads(data.decode("utf-8-sig"))
         for key in table:
             if key not in Settings.__struct_fields__:
-                raise BadInput(
-                    f"{path}: unknown key {quoted(key)}{suggestion(key, Settings.__struct_fields__)}"
-                )
+                raise BadInput(f"{path}: unknown key {quoted(key)}{suggestion(key, Settings.__struct_fields__)}")
         return msgspec.convert(table, Settings)
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8; save it as UTF-8") from None

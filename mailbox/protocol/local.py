@@ -124,7 +124,7 @@ class Send(Request):
     """
 
     drafts: Annotated[list[Draft], Meta(max_length=MAX_DRAFTS)]
-    token: Label | None = None
+    token: Annotated[str, Meta(pattern=r"\A[0-9a-f]{13}", max_length=64)] | None = None
     again: bool = False
     until: Literal["verdict", "filed", "read"] | None = None
     timeout: Seconds | None = None

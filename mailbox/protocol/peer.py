@@ -109,6 +109,7 @@ class Batch(Frame):
     letters: Annotated[list[Letter], Meta(max_length=MAX_LETTERS)]
     reports: Annotated[list[Report], Meta(max_length=MAX_REPORTED)]
     restart: bool = False  # the sender has gone back to its oldest copy, so deferred recipients may go on
+    more: bool = False  # more mail follows at once, so one wake can cover it all
 
 
 class Verdict(Frame):
@@ -143,18 +144,7 @@ class Rejected(Frame):
 
 
 AnyFrame = (
-    Hello
-    | Removed
-    | Roster
-    | Presence
-    | Heartbeat
-    | Chunk
-    | Batch
-    | Verdict
-    | Resume
-    | Join
-    | Welcome
-    | Rejected
+    Hello | Removed | Roster | Presence | Heartbeat | Chunk | Batch | Verdict | Resume | Join | Welcome | Rejected
 )
 
 

@@ -20,13 +20,16 @@ class View:
 
     def as_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        return {name: getattr(self, name) for name in self.__slots__}
+        return self._fields()
+
+    def _fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__slots__ if not name.startswith("_")}
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, type(self)) and self.as_dict() == other.as_dict()
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={value!r}" for name, value in self.as_dict().items())
+        fields = ", ".join(f"{name}={value!r}" for name, value in self._fields().items())
         return f"{type(self).__name__}({fields})"
 
 
@@ -42,7 +45,7 @@ class File(View):
 
 
 class Mail(View):
-    __slots__ = ("_envelope", "_row", "body", "id")
+    __slots__ = ("id", "body", "_envelope", "_row")  # noqa: RUF023
 
     def __init__(self, row: Sequence[Any], envelope: dict[str, Any]) -> None:
         self.id: str = row[0]
@@ -158,7 +161,7 @@ class Recipient(View):
 
 
 class Sent(View):
-    __slots__ = ("id", "recipients", "thread")
+    __slots__ = ("id", "thread", "recipients")  # noqa: RUF023
 
     def __init__(self, id: str, thread: str | None, recipients: list[Recipient]) -> None:
         self.id = id

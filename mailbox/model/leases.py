@@ -1,0 +1,55 @@
+"""One mailbox's leases: which unread mail is hidden from other readers. They live in memory only."""
+
+from collections.abc import Callable, Iterable
+
+
+class Holder:
+    """Whoever leases are for: a connection, a door's attempt, a period of time."""
+
+    gone = False
+
+
+class Lease:
+    __slots__ = ("first_position", "flags", "holder")
+
+    def __init__(self, holder: Holder, first_position: int, flags: dict[int, int]) -> None:
+        self.holder = holder
+        self.first_position = first_position
+        self.flags = flags  # of each message still leased
+
+
+class Leases:
+    def __init__(self) -> None:
+        self.by_message: dict[int, Lease] = {}
+        self.all: dict[Lease, None] = {}
+        #: All unread mail up to this position is leased, so a search for free mail can start here.
+        self.cursor = 0
+
+    def grant(self, lease: Lease, last_position: int) -> None:
+        self.by_message.update(dict.fromkeys(lease.flags, lease))
+        self.all[lease] = None
+        self.cursor = last_position
+
+    def settle(self, messages: Iterable[int]) -> list[Lease]:
+        """These messages are no longer unread. Returns the leases that this ends."""
+        ended = []
+        for message in messages:
+            if lease := self.by_message.pop(message, None):
+                del lease.flags[message]
+                if not lease.flags:
+                    del self.all[lease]
+                    ended.append(lease)
+        return ended
+
+    def release(self, messages: Iterable[int]) -> list[Lease]:
+        """These messages are free again."""
+        leased = [message for message in messages if message in self.by_message]
+        self.cursor = min([self.cursor, *(self.by_message[message].first_position - 1 for message in leased)])
+        return self.settle(leased)
+
+    def held_by(self, is_holder: Callable[[Holder], bool]) -> list[int]:
+        return [message for lease in self.all if is_holder(lease.holder) for message in lease.flags]
+
+    def count(self, mask: int, value: int) -> int:
+        """How many leased messages have these flags."""
+        return sum(flags & mask == value for lease in self.all for flags in lease.flags.values())

@@ -1,0 +1,157 @@
+"""Copies, and the lanes that they wait in.
+
+Every queue in the store is a *lane* of one index, ordered by position. A mailbox has three: its inbox, its
+held mail, and mail parked for a claim. Another machine has two: its outbox, and the copies that have crossed
+but are not known to be read. A copy that waits for nothing is in no lane, so history costs nothing here.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from mailbox.store.sql import Sql, numbers
+
+INBOX, HELD_LANE, PARKED = 0, 1, 2  # of a mailbox
+OUTBOX, CROSSED = 0, 1  # of a machine
+
+WAKES = 1
+MAIL = 2  # not a receipt or notice: it counts towards max_unread, and its sender hears what becomes of it
+BY_SESSION = 4
+RECEIPT = 8
+WITHHELD = 16  # held, or never accepted: for the owner's eyes only
+SHADOW = 32  # an extra copy for an agent's main session or holder, unknown to the sender
+
+
+def lane_of(box: int, which: int = INBOX) -> int:
+    """`box` is a mailbox's id, or minus a machine's."""
+    return box * 4 + which
+
+
+class Place(Struct, frozen=True, cache_hash=True, gc=False):
+    """All that is stored of a copy but its message, position and reason. Copies move in groups that share it."""
+
+    slot: int
+    box: int  # where it is filed; minus the machine's id if that is elsewhere; 0 if it was refused
+    via: int  # the agent that it was addressed to, or 0
+    origin: int  # the machine that it came from, or 0
+    flags: int
+    state: int
+    lane: int | None
+
+
+Group = tuple[Place, list[int]]
+
+
+class Tally:
+    """What a lane holds."""
+
+    __slots__ = ("mail", "newest_waking", "total", "urgent", "waking")
+
+    def __init__(self) -> None:
+        self.total = self.mail = self.waking = 0
+        self.urgent = 0  # waking, and not from a session
+        self.newest_waking = 0
+
+    def add(self, flags: int, count: int, position: int) -> None:
+        self.total += count
+        if flags & MAIL:
+            self.mail += count
+        if flags & WAKES:
+            self.waking += count
+            if not flags & BY_SESSION:
+                self.urgent += count
+            if position > self.newest_waking:
+                self.newest_waking = position
+
+
+_EMPTY = Tally()
+_number_list = msgspec.json.Decoder(list[int]).decode
+
+
+class Copies:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+        self.new: dict[Place, list[int]] = {}
+        self.tallies: defaultdict[int, Tally] = defaultdict(Tally)
+        self.last_position = 0
+        self.moved = 0  # in this transaction
+        for lane, flags, count, position in sql.rows(
+            "SELECT lane, flags, count(*), max(position) FROM copies INDEXED BY lanes WHERE lane IS NOT NULL "
+            "GROUP BY lane, flags"
+        ):
+            self.tallies[lane].add(flags, count, position)
+            self.last_position = max(self.last_position, position)
+
+    def tally(self, box: int, which: int = INBOX) -> Tally:
+        return self.tallies.get(box * 4 + which, _EMPTY)
+
+    def occupied(self, which: int) -> list[int]:
+        """The mailboxes with anything in that lane."""
+        return [lane // 4 for lane, tally in self.tallies.items() if lane > 0 and lane % 4 == which and tally.total]
+
+    def add(self, place: Place, message: int) -> None:
+        """A new copy, at the position of its message's number."""
+        if place.lane is not None:
+            self.tallies[place.lane].add(place.flags, 1, message)
+        try:
+            self.new[place].append(message)
+        except KeyError:
+            self.new[place] = [message]
+            self._sql.holding = True
+
+    def flush(self) -> Iterable[Place]:
+        new, self.new = self.new, {}
+        for place, messages in new.items():
+            self._sql.write_aside(
+                "INSERT OR FAIL INTO copies SELECT value, ?, ?, ?, ?, ?, ?, ?, value, NULL FROM carray(?)",
+                *msgspec.structs.astuple(place),
+                numbers(messages),
+            )
+        return new
+
+    def select(self, messages: Iterable[int], condition: str = "1", *parameters: Any) -> list[Group]:
+        """The copies of some messages, of which there must be at least one."""
+        rows = self._sql.rows(
+            "SELECT slot, box, via, origin, flags, state, lane, json_group_array(message) FROM copies "
+            f"WHERE message IN carray(?) AND ({condition}) GROUP BY 1, 2, 3, 4, 5, 6, 7",
+            numbers(messages),
+            *parameters,
+        )
+        return [(Place(*row[:7]), _number_list(row[7])) for row in rows]
+
+    def front(self, lane: int, limit: int, after: int = 0, through: int = 2**62) -> dict[int, int]:
+        """The first messages of a lane, each with its position."""
+        return dict(
+            self._sql.rows(
+                "SELECT message, position FROM copies WHERE lane = ? AND position > ? AND position <= ? "
+                "ORDER BY position LIMIT ?",
+                lane,
+                after,
+                through,
+                limit,
+            )
+        )
+
+    def move(self, old: Place, messages: list[int], new: Place, reason: str | None, clock: int) -> None:
+        self._sql.write(
+            "UPDATE OR FAIL copies SET box = ?, flags = ?, state = ?, lane = ?, reason = ? "
+            "WHERE message IN carray(?) AND slot = ?",
+            new.box,
+            new.flags,
+            new.state,
+            new.lane,
+            reason,
+            numbers(messages),
+            old.slot,
+        )
+        self.moved += len(messages)
+        if old.lane is not None:
+            self.tallies[old.lane].add(old.flags, -len(messages), 0)
+        if new.lane is not None:
+            self.tallies[new.lane].add(new.flags, len(messages), clock if new.lane != old.lane else 0)
+
+    def reposition(self, message: int, slot: int, position: int) -> None:
+        self._sql.write("UPDATE copies SET position = ? WHERE message = ? AND slot = ?", position, message, slot)

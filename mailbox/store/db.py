@@ -1,0 +1,129 @@
+"""The open store: its connection, what is mirrored in memory, and the state of the current transaction."""
+
+from collections.abc import Sequence
+
+import apsw
+
+from mailbox.errors import DiskFull, Unknown
+from mailbox.model import ids
+from mailbox.model.names import quoted
+from mailbox.store.copies import INBOX, Copies, Place
+from mailbox.store.directory import Directory
+from mailbox.store.envelopes import Envelopes
+from mailbox.store.events import Events, Live
+from mailbox.store.sql import Sql, texts
+
+
+class Db:
+    """Built afresh after every rollback, so that memory never disagrees with the disk."""
+
+    def __init__(self, connection: apsw.Connection, live: Live) -> None:
+        self.live = live
+        self.settings = live.settings
+        self.now = live.now()
+        self.events = Events()
+        self.sql = sql = Sql(connection)
+        sql.on_flush = self._flush
+        self.directory = Directory(sql, lambda: self.events)
+        self.envelopes = Envelopes(sql)
+        self.copies = Copies(sql)
+        self.newest: int = sql.value("SELECT max(number) FROM messages") or 0
+        self.indexed: int = sql.value("SELECT value FROM meta WHERE key = 'indexed'") or 0
+        self.has_stale = sql.value("SELECT 1 FROM stale LIMIT 1") is not None
+        #: The last number given out, to a message, a position or a report.
+        self.clock: int = max(
+            self.newest,
+            self.indexed,
+            self.copies.last_position,
+            sql.value("SELECT value FROM meta WHERE key = 'clock'") or 0,
+            sql.value("SELECT max(message) FROM copies") or 0,
+            *(sql.value("SELECT max(number) FROM reports WHERE machine = ?", m) or 0 for m in self.directory.machines),
+        )
+        self._has_space: bool | None = None
+
+    def begin(self) -> None:
+        self.now = self.live.now()
+        self.clock = max(self.clock, ids.number_at(self.now))
+        self.events = Events()
+        self._has_space = None
+        self.copies.moved = 0
+        self.sql.aside("BEGIN IMMEDIATE")
+
+    def next_number(self) -> int:
+        self.clock += 1
+        return self.clock
+
+    def add_message(
+        self,
+        id: str | None,
+        envelope: int,
+        sent_at: int,
+        subject: str | None,
+        thread: str | None,
+        reply_to: str | None,
+        body: str,
+    ) -> int:
+        if self.newest <= self.indexed:
+            self.events.chores = True
+        self.clock = self.newest = number = self.clock + 1
+        self.sql.hold("messages", (number, id, envelope, sent_at, subject, thread, reply_to, body))
+        return number
+
+    def reindex(self, messages: list[int]) -> None:
+        """Who has these messages has changed."""
+        for message in messages:
+            if message <= self.indexed:
+                self.sql.write_aside("INSERT OR IGNORE INTO stale VALUES (?)", message)
+                self.has_stale = self.events.chores = True
+
+    def entered(self, place: Place) -> None:
+        """Note that copies came to this place."""
+        if place.lane is None:
+            return
+        if place.box < 0:
+            self.events.outbound.add(-place.box)
+            if not self.directory.machines[-place.box].online:
+                self.events.chores = True
+        elif place.lane % 4 == INBOX:
+            self.events.filed.add(place.box)
+        else:
+            self.events.chores = True
+
+    def has_space(self) -> bool:
+        if self._has_space is None:
+            self._has_space = self.live.free_bytes() >= self.settings.min_free_bytes
+        return self._has_space
+
+    def require_space(self) -> None:
+        if not self.has_space():
+            raise DiskFull(
+                f"the disk is full: under min_free_bytes ({self.settings.min_free_bytes:,}) are left, so nothing "
+                "was sent. Free some space, or run `mailbox prune`"
+            )
+
+    @property
+    def id_template(self) -> str:
+        return ids.template(self.directory.me.tag)
+
+    def locate(self, wanted: Sequence[str]) -> list[int]:
+        """The number that each id would have here, or 0. Its message may still be missing, or pruned."""
+        own = self.directory.own_tags
+        try:
+            found = [int(id[: ids.DIGITS], 16) if id[ids.DIGITS :] in own else 0 for id in wanted]
+        except ValueError:
+            return self.locate([id if ids.is_id(id) else "" for id in wanted])
+        if 0 not in found:
+            return found
+        foreign = texts(id.replace("\0", " ") for id in wanted)
+        arrived = self.sql.mapping("SELECT id, message FROM arrivals WHERE id IN carray(?)", foreign)
+        return [number or arrived.get(id, 0) for id, number in zip(wanted, found, strict=True)]
+
+    def _flush(self) -> None:
+        changes = self.sql.changes
+        for place in self.copies.flush():
+            self.entered(place)
+        self.sql.changes = changes  # these were counted when they were held
+
+
+def no_such_message(id: str, where: str = "on this machine") -> Unknown:
+    return Unknown(f"no message {quoted(id)} {where}" if ids.is_id(id) else f"{quoted(id)} is not a message id")

@@ -1,0 +1,45 @@
+"""What is stored of waking: failed attempts, the log of them all, and what senders are told."""
+
+from mailbox.model.mailboxes import Box
+from mailbox.model.states import FILED
+from mailbox.model.wakes import Wake
+from mailbox.store import outcomes
+from mailbox.store.copies import WAKES, lane_of
+from mailbox.store.db import Db
+
+_LOGGED = 1000
+_STEP = 1000
+
+
+def record_attempt(db: Db, box: Box, door: str, wake: Wake | None) -> None:
+    """`wake` is None if the attempt went well."""
+    failure = wake.explanation if wake else None
+    db.sql.write_aside(
+        "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?)", db.now, db.directory.address_of(box), door, failure
+    )
+    db.sql.write_aside("DELETE FROM attempts WHERE id <= ?", db.sql.connection.last_insert_rowid() - _LOGGED)
+    set_wake(db, box.id, wake)
+
+
+def set_wake(db: Db, box: int, wake: Wake | None) -> None:
+    if living := db.directory.living(box):
+        db.directory.update(living, wake=wake)
+
+
+def attempts(db: Db, limit: int) -> list[dict[str, object]]:
+    rows = db.sql.rows("SELECT at, address, door, failure FROM attempts ORDER BY id DESC LIMIT ?", limit)
+    return [dict(zip(("at", "to", "door", "failure"), row, strict=True)) for row in reversed(rows)]
+
+
+def remark_on_unread(db: Db, box: int, remark: str | None, after: int) -> int | None:
+    """Show a remark (or none) in the status of some waking mail. Returns the position to go on from, if any."""
+    some = db.copies.front(lane_of(box), _STEP, after)
+    if not some:
+        return None
+    for place, messages in db.copies.select(
+        some, "lane = ? AND flags & ? AND reason IS NOT ?", lane_of(box), WAKES, remark
+    ):
+        outcomes.shift(db, place, messages, place, remark)
+        if place.origin:
+            outcomes.report(db, place, messages, FILED, remark)
+    return max(some.values())

@@ -1,0 +1,83 @@
+"""What a transaction leaves for the actors, and what they leave for transactions."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from random import Random
+
+from msgspec import Struct
+from msgspec import field as struct_field
+
+from mailbox.home import Home
+from mailbox.model.settings import Settings
+
+
+@dataclass(eq=False)
+class Claim:
+    """A call's interest in a message that it sent.
+
+    While it lasts, notices about the message (and for `ask`, the first answer) are parked: filed, but out of
+    other readers' sight. The janitor moves to the inbox whatever no claim covers any more.
+    """
+
+    box: int
+    asks: bool
+    number: int = 0
+    id: str = ""
+    parked: bool = False
+    over: bool = False
+    on_news: Callable[[], object] = tuple
+
+
+class Events(Struct):
+    """Told to the actors after the commit. The sets hold ids of mailboxes, unless they say otherwise."""
+
+    filed: set[int] = struct_field(default_factory=set)
+    rewound: set[int] = struct_field(default_factory=set)  # were given mail that is older than their newest
+    settled: list[tuple[int, list[int]]] = struct_field(default_factory=list)  # messages that left an inbox
+    changed: set[int] = struct_field(default_factory=set)  # opened, described, renamed or ended
+    listed: set[str] = struct_field(default_factory=set)  # incarnations whose presence changed
+    outbound: set[int] = struct_field(default_factory=set)  # machines with new mail or reports to be sent
+    threads: set[str] = struct_field(default_factory=set)
+    claims: list[Claim] = struct_field(default_factory=list)
+    more_coming: bool = False  # what was filed is part of a peer's backlog
+    roster: bool = False
+    chores: bool = False
+
+
+@dataclass
+class Live:
+    """What is true only of this run of the daemon. It outlasts rollbacks and the store actor's restarts."""
+
+    home: Home
+    settings: Settings
+    now: Callable[[], float]
+    random: Random
+    free_bytes: Callable[[], int]
+    started_at: float = 0
+    awake_since: float = 0
+    claims: dict[int, Claim] = field(default_factory=dict)  # by message
+    asks: dict[str, Claim] = field(default_factory=dict)  # by thread
+    attached: Counter[int] = field(default_factory=Counter)  # connections, by session
+    #: By machine, the recipients that it has deferred, and why.
+    deferred: dict[int, dict[tuple[str, str], str]] = field(default_factory=dict)
+    stored: int = 0
+    read: int = 0
+
+    def claim(self, claim: Claim, number: int, id: str) -> None:
+        if not claim.over:
+            self._forget(claim)
+            claim.number, claim.id = number, id
+            self.claims[number] = claim
+            if claim.asks:
+                self.asks[id] = claim
+
+    def release(self, claim: Claim) -> None:
+        claim.over = True
+        self._forget(claim)
+
+    def _forget(self, claim: Claim) -> None:
+        if self.claims.get(claim.number) is claim:
+            del self.claims[claim.number]
+        if self.asks.get(claim.id) is claim:
+            del self.asks[claim.id]

@@ -1,0 +1,217 @@
+"""A link's side of the store: the outbox, and applying what the peer sends."""
+
+from collections.abc import Mapping
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from mailbox.model.mailboxes import MAX_LISTINGS, Machine
+from mailbox.model.notices import printable
+from mailbox.model.states import QUEUED
+from mailbox.protocol import peer
+from mailbox.protocol.peer import MAX_LETTERS, Batch, Letter, Parcel, Presence, Report, Verdict
+from mailbox.store import files, outcomes
+from mailbox.store.arriving import Arrival, Paused
+from mailbox.store.copies import CROSSED, OUTBOX, lane_of
+from mailbox.store.db import Db
+from mailbox.store.sql import numbers
+
+_BATCH_BYTES = 2**19
+_REPORTED = 4000
+_report = msgspec.msgpack.Decoder(Report).decode
+
+Deferrals = dict[tuple[str, str], str]
+
+
+class Cursor(Struct, frozen=True):
+    """How far a connection has got through the outbox and the reports."""
+
+    mail: int = 0
+    reports: int = 0
+
+
+class Outgoing(Struct):
+    batch: Batch
+    contents: dict[str, bytes]  # of its files, by hash
+    cursor: Cursor
+
+
+class Incoming(Struct):
+    batch: Batch
+    contents: Mapping[str, bytes]
+
+
+class Answered(Struct):
+    verdict: Verdict
+    cursor: Cursor  # as it was after the batch that this answers
+
+
+class Exchanged(Struct):
+    verdicts: list[Verdict]
+    paused: Paused
+    deferred: Deferrals
+
+
+def hello(db: Db, machine_id: int) -> peer.Hello:
+    machine = db.directory.machines[machine_id]
+    records = [record.signed for record in db.directory.roster.records.values()]
+    return peer.Hello(
+        peer.VERSION,
+        peer.OLDEST_VERSION,
+        db.settings.heartbeat,
+        machine.batches,
+        machine.batches_confirmed,
+        records,
+    )
+
+
+def come_up(db: Db, machine_id: int, hello: peer.Hello) -> None:
+    """If either store has forgotten batches, all that is not known to be read is sent again."""
+    machine = db.directory.machines[machine_id]
+    if hello.batches < machine.batches_confirmed or machine.batches < hello.batches_confirmed:
+        crossed, outbox = lane_of(-machine_id, CROSSED), lane_of(-machine_id, OUTBOX)
+        while some := db.copies.front(crossed, 10_000):
+            for place, messages in db.copies.select(some, "lane = ?", crossed):
+                outcomes.shift(db, place, messages, replace(place, lane=outbox))
+    machine.batches_confirmed = hello.batches
+    machine.reached, machine.offline_since = True, None
+    db.directory.save_machine(machine)
+
+
+def go_down(db: Db, machine_id: int) -> None:
+    machine = db.directory.machines[machine_id]
+    if machine.online:
+        machine.offline_since, machine.crossed_through = db.now, db.clock
+        db.clock += 1
+        db.directory.save_machine(machine)
+        db.events.claims += db.live.claims.values()
+        db.events.chores = True
+
+
+def presence(db: Db, incarnations: list[str] | None) -> Presence:
+    """Of the given incarnations, or of every mailbox."""
+    listed = db.directory.incarnations
+    if incarnations is None or len(incarnations) > MAX_LISTINGS:
+        return Presence(True, [box.listing() for box in listed.values() if not box.private][:MAX_LISTINGS], [])
+    shown = [listed[each].listing() for each in incarnations if each in listed and not listed[each].private]
+    return Presence(False, shown, sorted(set(incarnations) - {listing.incarnation for listing in shown}))
+
+
+def apply_presence(db: Db, machine_id: int, news: Presence) -> None:
+    directory = db.directory
+    if not directory.is_peer(directory.machines[machine_id]):
+        return
+    known = directory.listings[machine_id]
+    gone = sorted(known.keys() - {listing.incarnation for listing in news.listings}) if news.whole else news.gone
+    for incarnation in gone:
+        directory.unlist_remote(machine_id, incarnation)
+    for listing in news.listings:
+        if len(known) < MAX_LISTINGS or listing.incarnation in known:
+            directory.list_remote(machine_id, listing)
+
+
+def next_batch(db: Db, machine_id: int, cursor: Cursor, deferred: Deferrals) -> Outgoing | None:
+    """The mail and reports past `cursor`, or None if there are none. All may have been left out as deferred."""
+    reports, reported = _next_reports(db, machine_id, cursor.reports)
+    parcels: list[Parcel] = []
+    letters: list[Letter] = []
+    contents: dict[str, bytes] = {}
+    indexes: dict[tuple[int, str], int | None] = {}
+    position, size, seen, more = cursor.mail, 0, 0, False
+    with db.sql.scan(
+        "SELECT position, group_concat(slot), envelope, coalesce(id, printf(?, number)), sent_at, subject, thread, "
+        "reply_to, body FROM copies CROSS JOIN messages ON number = message WHERE lane = ? AND position > ? "
+        "GROUP BY position ORDER BY position",
+        db.id_template,
+        lane_of(-machine_id, OUTBOX),
+        cursor.mail,
+    ) as rows:
+        for at, slots, envelope, id, sent_at, subject, thread, reply_to, body in rows:
+            size += len(body)
+            if seen == MAX_LETTERS or (letters and size > _BATCH_BYTES):
+                more = True
+                break
+            position, seen = at, seen + 1
+            if (envelope, slots) not in indexes:
+                stored = db.envelopes[envelope]
+                parties = stored.envelope.recipients
+                going = [slot for slot in map(int, slots.split(",")) if parties[slot].identity not in deferred]
+                indexes[envelope, slots] = len(parcels) if going else None
+                if going:
+                    parcels.append(Parcel(msgspec.Raw(stored.data), going))
+                    contents = {file.hash: files.content(db, file.hash) for file in stored.envelope.files}
+                    size += len(stored.data) + (_BATCH_BYTES + 1) * bool(contents)
+            if (index := indexes[envelope, slots]) is not None:
+                letters.append((id, index, sent_at, subject, thread, reply_to, body))
+    if not reports and position == cursor.mail:
+        return None
+    return Outgoing(Batch(parcels, letters, reports, more=more), contents, Cursor(position, reported))
+
+
+def _next_reports(db: Db, machine_id: int, after: int) -> tuple[list[Report], int]:
+    reports: list[Report] = []
+    count = 0
+    statement = "SELECT number, data FROM reports WHERE machine = ? AND number > ? ORDER BY number LIMIT 500"
+    with db.sql.scan(statement, machine_id, after) as rows:
+        for number, data in rows:
+            reports.append(_report(data))
+            after, count = number, count + len(reports[-1].ids)
+            if count > _REPORTED:
+                break
+    return reports, after
+
+
+def exchange(db: Db, machine_id: int, frames: list[Incoming | Answered], paused: Paused) -> Exchanged:
+    """Apply a peer's batches and verdicts, in the order that they came."""
+    machine = db.directory.machines[machine_id]
+    result = Exchanged([], dict(paused), {})
+    if not db.directory.is_peer(machine):
+        return result
+    db.sql.changes += 1  # the machine's counts change in memory first
+    for frame in frames:
+        if isinstance(frame, Incoming):
+            if frame.batch.restart:
+                result.paused.clear()
+            was_full = machine.stored_bytes >= db.settings.max_peer_bytes
+            verdicts = Arrival(db, machine, frame.batch, frame.contents, result.paused).file()
+            if machine.stored_bytes >= db.settings.max_peer_bytes and not was_full:
+                text = f"Mail from {machine.name} has reached max_peer_bytes, so more of it waits there."
+                outcomes.tell_owner(db, "full", f"{text} Make room with: mailbox prune --older-than 30d")
+            for report in frame.batch.reports:
+                _apply_report(db, machine, report, is_verdict=False)
+            machine.batches += 1
+            db.events.more_coming = frame.batch.more
+            result.verdicts.append(Verdict(machine.batches, verdicts))
+        else:
+            for report in frame.verdict.reports:
+                if report.state == QUEUED:
+                    result.deferred |= _deferrals(db, report)
+                else:
+                    _apply_report(db, machine, report, is_verdict=True)
+            machine.batches_confirmed = frame.verdict.batches
+            db.sql.write_aside(
+                "DELETE FROM reports WHERE machine = ? AND number <= ?", machine_id, frame.cursor.reports
+            )
+    db.directory.save_machine(machine, counts_only=True)
+    return result
+
+
+def _apply_report(db: Db, machine: Machine, report: Report, *, is_verdict: bool) -> None:
+    if not report.ids:
+        return
+    reason = report.reason and printable(report.reason)
+    groups = db.copies.select(db.locate(report.ids), "slot = ? AND box = ?", report.slot, -machine.id)
+    outcomes.advance(db, groups, report.state, reason)
+    for place, messages in groups:
+        if place.lane is not None and report.state <= place.state:  # sent again, or only the reason is news
+            lane = lane_of(place.box, CROSSED) if is_verdict else place.lane
+            outcomes.shift(db, place, messages, replace(place, lane=lane), reason)
+
+
+def _deferrals(db: Db, report: Report) -> Deferrals:
+    some = numbers([0, *db.locate(report.ids)])
+    rows = db.sql.rows("SELECT DISTINCT envelope FROM messages WHERE number IN carray(?)", some)
+    reason = printable(report.reason or "it has no room")
+    everyone = [db.envelopes[envelope].envelope.recipients for (envelope,) in rows]
+    return {parties[report.slot].identity: reason for parties in everyone if report.slot < len(parties)}

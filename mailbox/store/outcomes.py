@@ -1,0 +1,156 @@
+"""Changing a copy's state, and telling its sender.
+
+Every change goes through `advance`. For a sender on another machine it writes a report, which that machine
+feeds to its own `advance`; for a sender here it writes the notice or receipt. So a drop and its notice always
+commit together, and only a sender's own daemon ever makes one.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from mailbox.model import notices, states
+from mailbox.model.mail import Envelope, Kind, Party
+from mailbox.model.mailboxes import Box
+from mailbox.model.names import PRODUCT
+from mailbox.model.states import FAILED, FILED, OPEN, SEEN, State
+from mailbox.protocol.peer import MAX_REASON, Report
+from mailbox.store import threads
+from mailbox.store.copies import CROSSED, INBOX, MAIL, RECEIPT, WAKES, WITHHELD, Group, Place, lane_of
+from mailbox.store.db import Db
+from mailbox.store.envelopes import Stored, encode
+from mailbox.store.filing import parked
+from mailbox.store.sql import numbers
+
+_PER_REPORT = 2000
+_BLANKS = " \t\n\r\v\f\x85\xa0\u2028\u2029"
+
+
+def advance(
+    db: Db, groups: Iterable[Group], news: State, reason: str | None = None, *, may_have_crossed: bool = False
+) -> None:
+    """Move each copy for which `news` is a step forward."""
+    receipts: list[Group] = []
+    for place, messages in groups:
+        state = states.after(place.state, news)
+        if state is None:
+            continue
+        shift(db, place, messages, _place_in(place, state), reason)
+        if place.origin:
+            report(db, place, messages, state, reason)
+        elif place.flags & MAIL and state in FAILED:
+            _notify(db, place, messages, reason or "no reason was given", may_have_crossed)
+        elif place.flags & RECEIPT and state in SEEN and place.state not in SEEN:
+            receipts.append((place, messages))
+    if receipts:
+        _send_receipts(db, receipts)
+
+
+def shift(db: Db, old: Place, messages: list[int], new: Place, reason: str | None = None) -> None:
+    """Move copies, and tell the actors, but not the sender."""
+    db.copies.move(old, messages, new, reason, db.clock)
+    if new.lane != old.lane:
+        db.entered(new)
+        if old.box > 0 and old.lane == lane_of(old.box):
+            db.events.settled.append((old.box, messages))
+        if new.box > 0 and new.lane == lane_of(new.box):
+            db.events.rewound.add(new.box)
+    if new.box != old.box or new.flags != old.flags:
+        db.reindex(messages)
+    if claims := db.live.claims:
+        db.events.claims += [claims[message] for message in messages if message in claims]
+
+
+def report(db: Db, place: Place, messages: list[int], state: State, reason: str | None) -> None:
+    if not place.flags & MAIL or not db.directory.is_peer(db.directory.machines[place.origin]):
+        return
+    for start in range(0, len(messages), _PER_REPORT):
+        some = numbers(messages[start : start + _PER_REPORT])
+        ids = [id for (id,) in db.sql.rows("SELECT id FROM messages WHERE number IN carray(?)", some)]
+        data = encode(Report(state, place.slot, reason and reason[:MAX_REASON], ids))
+        db.sql.write_aside("INSERT INTO reports VALUES (?, ?, ?)", place.origin, db.next_number(), data)
+    db.events.outbound.add(place.origin)
+
+
+def tell_owner(db: Db, type: str, text: str) -> None:
+    owner = db.directory.boxes[db.directory.own.owner]
+    _post(db, _address(db, _product(db), owner, "notice", type), _place_for(owner, 0, WAKES), text)
+
+
+def _place_in(place: Place, state: State) -> Place:
+    if state not in OPEN:
+        return Place(place.slot, place.box, place.via, place.origin, place.flags, state, None)
+    if place.box < 0:
+        return replace(place, state=state, lane=lane_of(place.box, CROSSED))
+    lane = None if place.lane is None else lane_of(place.box, INBOX)
+    return replace(place, state=state, lane=lane, flags=place.flags & ~WITHHELD)
+
+
+def _product(db: Db) -> Party:
+    return Party(db.directory.me.tag, PRODUCT, "0" * 16)
+
+
+def _address(db: Db, sender: Party, box: Box, kind: Kind, type: str | None = None) -> Stored:
+    return db.envelopes.intern(Envelope(sender, (db.directory.party(box),), kind=kind, type=type))
+
+
+def _place_for(box: Box, via: int, flags: int) -> Place:
+    return Place(0, box.id, via, 0, flags, FILED, lane_of(box.id))
+
+
+def _post(db: Db, stored: Stored, place: Place, body: str, thread: str | None = None, about: str | None = None) -> None:
+    db.copies.add(place, db.add_message(None, stored.id, int(db.now * 1000), None, thread, about, body))
+
+
+def _sender(db: Db, stored: Stored) -> tuple[Box, int] | None:
+    """The incarnation that sent this, or for an agent's mail its present session; and that agent's id."""
+    if author := db.directory.living(stored.author):
+        return author, 0
+    agent = db.directory.box_of(stored.envelope.sender)
+    return (threads.server(db, agent, {}), agent.id) if agent else None
+
+
+def _notify(db: Db, place: Place, messages: list[int], reason: str, may_have_crossed: bool) -> None:
+    rows = db.sql.rows(
+        "SELECT number, coalesce(id, printf(?, number)), envelope, sent_at, thread, substr(ltrim(body, ?), 1, 400) "
+        "FROM messages WHERE number IN carray(?)",
+        db.id_template,
+        _BLANKS,
+        numbers(messages),
+    )
+    reason = notices.printable(reason)
+    returns: dict[int, tuple[str, Stored, Place] | None] = {}
+    for number, id, envelope, sent_at, thread, start in rows:
+        if envelope not in returns:
+            stored = db.envelopes[envelope]
+            sender = _sender(db, stored)
+            returns[envelope] = sender and (
+                db.directory.address(stored.envelope.recipients[place.slot]),
+                _address(db, _product(db), sender[0], "notice"),
+                _place_for(*sender, WAKES),
+            )
+        if found := returns[envelope]:
+            recipient, stored, home = found
+            if claim := db.live.claims.get(number):
+                home = parked(db, home, claim)
+            text = notices.failure(recipient, sent_at / 1000, reason, start, may_have_crossed=may_have_crossed)
+            _post(db, stored, home, text, thread or id, id)
+
+
+def _send_receipts(db: Db, groups: list[Group]) -> None:
+    read: dict[tuple[int, int, Party], list[tuple[str, str]]] = {}
+    for place, messages in groups:
+        for id, envelope, thread in db.sql.rows(
+            "SELECT coalesce(id, printf(?, number)), envelope, thread FROM messages WHERE number IN carray(?)",
+            db.id_template,
+            numbers(messages),
+        ):
+            stored = db.envelopes[envelope]
+            if sender := _sender(db, stored):
+                key = sender[0].id, sender[1], stored.envelope.recipients[place.slot]
+                read.setdefault(key, []).append((id, thread or id))
+    for (box_id, via, reader), found in read.items():
+        box = db.directory.boxes[box_id]
+        found.sort()
+        text = notices.receipt(db.directory.address(reader), [id for id, _ in found])
+        _post(db, _address(db, reader, box, "receipt"), _place_for(box, via, 0), text, found[0][1], found[0][0])

@@ -1,0 +1,142 @@
+"""Turning a draft into an envelope and a spot for each copy. Drafts that are addressed alike share the work."""
+
+from msgspec import Struct
+
+from mailbox.errors import BadInput
+from mailbox.model import mail, names, routing
+from mailbox.model.mail import Attachment, Draft, Envelope, Party
+from mailbox.model.mailboxes import Box
+from mailbox.model.routing import Circle
+from mailbox.model.states import REFUSED
+from mailbox.store import status, threads
+from mailbox.store.db import Db
+from mailbox.store.envelopes import Stored
+from mailbox.store.filing import Filing, Spot
+from mailbox.store.threads import Thread
+
+
+class Plan(Struct, eq=False):
+    stored: Stored
+    spots: list[Spot]
+    outcome: status.Outcome
+    thread: Thread  # as it is after a reply
+    agent: int  # the agent that the author speaks for, or 0
+
+
+def make(
+    db: Db, author: Box, draft: Draft, parent: Stored | None, thread: Thread, files: tuple[Attachment, ...]
+) -> Plan:
+    directory = db.directory
+    mail.check_length("type", draft.type)
+    mail.check_length("marker", draft.marker)
+    if parent is not None and parent.envelope.kind != "mail":
+        raise BadInput(f"a {parent.envelope.kind} cannot be answered; acknowledge it, or send new mail")
+    circle = routing.joined(thread.circle, parent.envelope) if parent else Circle()
+    speaker = _speaker(db, author, circle, thread.holders)
+    sender = next((p for p in circle.everyone if directory.box_of(p) is speaker), None)
+    sender = Party((sender or directory.party(speaker)).machine, speaker.name, speaker.incarnation)
+    (to, to_members), (cc, cc_members) = _resolve(db, draft.to, sender), _resolve(db, draft.cc, sender)
+
+    def route(copied: list[Party]) -> routing.Route:
+        return routing.route(
+            sender,
+            Circle(to, cc),
+            members=Circle(to_members, cc_members),
+            parent=parent.envelope if parent else None,
+            thread=_still_here(db, circle, parent, sender),
+            scope=draft.scope,
+            copied=copied,
+        )
+
+    chosen = route([])
+    manager = directory.living(directory.own.account_manager)
+    if manager and author.id == directory.own.owner and any(_is_agent(db, p) for p in chosen.to + chosen.cc):
+        chosen = route([directory.party(manager)])
+    envelope = Envelope(
+        directory.party(speaker),
+        chosen.to,
+        chosen.cc,
+        type=draft.type,
+        fyi=draft.fyi,
+        receipt=draft.receipt,
+        broadcast=bool(to_members or cc_members or (parent and parent.envelope.broadcast)),
+        private=chosen.private,
+        by_session=author.kind == "session",
+        marker=draft.marker,
+        files=files,
+    )
+    parties = envelope.recipients
+    spots = Filing(db, envelope, thread.holders, author, None).spots(range(len(parties)))
+    outcome = tuple(
+        status.describe(db, party, REFUSED if spot.refusal else spot.place.state, spot.refusal)
+        for party, spot in zip(parties, spots, strict=True)
+    )
+    after = thread.after(parent.envelope).after(envelope) if parent else thread
+    agent = speaker.id if speaker is not author else 0
+    return Plan(db.envelopes.intern(envelope, author.id), spots, outcome, after, agent)
+
+
+def _speaker(db: Db, author: Box, circle: Circle, holders: dict[int, int]) -> Box:
+    """In an agent's thread, its holder and its main session write as the agent."""
+    here = [box for party in circle.everyone if (box := db.directory.box_of(party))]
+    agents = [box for box in here if box.kind == "agent"]
+    for agent in agents:
+        if holders.get(agent.id) == author.id:
+            return agent
+    if any(box is author for box in here):
+        return author
+    return next((agent for agent in agents if agent.main == author.id), author)
+
+
+def _resolve(db: Db, text: str, sender: Party) -> tuple[tuple[Party, ...], tuple[Party, ...]]:
+    """Those named in a list of addresses, and the members of its groups."""
+    if text.count(",") >= 2 * mail.MAX_RECIPIENTS:
+        raise BadInput(f"the message has too many recipients; the limit is {mail.MAX_RECIPIENTS:,}")
+    named: list[Party] = []
+    members: list[Party] = []
+    for target in dict.fromkeys(names.parse_list(text)):
+        if isinstance(target, names.Group):
+            members += db.directory.members(target, sender)
+        else:
+            named.append(db.directory.resolve(target))
+    return tuple(named), tuple(members)
+
+
+def _still_here(db: Db, circle: Circle, parent: Stored | None, sender: Party) -> Circle:
+    """Leave out participants known to be gone, unless they are the one answered or nobody else is left."""
+    directory = db.directory
+
+    def stays(party: Party) -> bool:
+        if parent is not None and party.identity == parent.envelope.sender.identity:
+            return True
+        if party.machine in directory.own_tags:
+            return directory.box_of(party) is not None
+        machine = directory.tagged.get(party.machine)
+        return machine is None or machine.member
+
+    left = Circle(tuple(filter(stays, circle.to)), tuple(filter(stays, circle.cc)))
+    return left if any(party.identity != sender.identity for party in left.everyone) else circle
+
+
+def _is_agent(db: Db, party: Party) -> bool:
+    listing = db.directory.listing_of(party)
+    return listing is not None and listing.kind == "agent"
+
+
+def for_draft(
+    db: Db,
+    author: Box,
+    draft: Draft,
+    parent: int = 0,
+    thread: Thread = threads.NEW,
+    files: tuple[Attachment, ...] = (),
+) -> Plan:
+    """`parent` is the id of the envelope of the message answered."""
+    key = author.id, draft.to, draft.cc, draft.type, draft.fyi, draft.receipt, draft.scope, parent, thread
+    is_unique = draft.marker is not None or files
+    plan: Plan | None = None if is_unique else db.directory.memo.get(key)
+    if plan is None:
+        plan = make(db, author, draft, db.envelopes[parent] if parent else None, thread, files)
+        if not is_unique:
+            db.directory.remember(key, plan, len(plan.spots))
+    return plan

@@ -1,0 +1,118 @@
+"""The tables, and opening a store of any released format."""
+
+import apsw
+
+from mailbox.errors import StoreUnusable
+
+APPLICATION_ID = int.from_bytes(b"mbox")
+
+_TABLES = """
+CREATE TABLE meta (key TEXT PRIMARY KEY, value) WITHOUT ROWID;
+
+-- `data` columns hold a struct of mailbox.model as MessagePack, so that adding a field needs no migration.
+CREATE TABLE boxes (id INTEGER PRIMARY KEY AUTOINCREMENT, data BLOB NOT NULL);
+CREATE TABLE machines (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE listings (machine INT, incarnation TEXT, data BLOB NOT NULL,
+    PRIMARY KEY (machine, incarnation)) WITHOUT ROWID;
+CREATE TABLE records (hash BLOB PRIMARY KEY, data BLOB NOT NULL);
+CREATE TABLE invites (hash BLOB PRIMARY KEY, expires_at REAL NOT NULL, own INT NOT NULL, used_by BLOB);
+
+CREATE TABLE envelopes (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, author INT NOT NULL,
+    data BLOB NOT NULL);
+
+-- `number` rises with the time of arrival here. `id` is null where it is made of the number and our tag.
+CREATE TABLE messages (number INTEGER PRIMARY KEY, id TEXT, envelope INT NOT NULL, sent_at INT NOT NULL,
+    subject TEXT, thread TEXT, reply_to TEXT, body TEXT NOT NULL);
+
+-- Other machines' messages. A row outlives pruning, as do its copies, so that a duplicate is always known.
+CREATE TABLE arrivals (id TEXT PRIMARY KEY, message INT NOT NULL) WITHOUT ROWID;
+
+-- See `Place` and the lanes in copies.py. Only copies that still wait for something are in the index.
+CREATE TABLE copies (message INT, slot INT, box INT, via INT, origin INT, flags INT, state INT, lane INT,
+    position INT, reason TEXT, PRIMARY KEY (message, slot)) WITHOUT ROWID;
+CREATE INDEX lanes ON copies (lane, position) WHERE lane IS NOT NULL;
+
+CREATE TABLE reports (machine INT, number INT, data BLOB NOT NULL, PRIMARY KEY (machine, number));
+
+CREATE TABLE keys (box INT, key TEXT, digest BLOB NOT NULL, message INT NOT NULL, id TEXT NOT NULL,
+    used_at REAL NOT NULL, PRIMARY KEY (box, key)) WITHOUT ROWID;
+CREATE INDEX keys_by_age ON keys (used_at);
+CREATE TABLE tokens (token TEXT PRIMARY KEY, results BLOB NOT NULL) WITHOUT ROWID;
+
+CREATE TABLE threads (id TEXT PRIMARY KEY, circle BLOB NOT NULL, holders BLOB) WITHOUT ROWID;
+CREATE TABLE markers (marker TEXT PRIMARY KEY, claim TEXT NOT NULL, id TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX markers_by_message ON markers (id);
+
+CREATE TABLE blobs (hash TEXT NOT NULL UNIQUE, data BLOB NOT NULL);
+CREATE TABLE attachments (message INT, hash TEXT, PRIMARY KEY (message, hash)) WITHOUT ROWID;
+CREATE INDEX attachments_by_hash ON attachments (hash);
+
+CREATE TABLE attempts (id INTEGER PRIMARY KEY, at REAL, address TEXT, door TEXT, failure TEXT);
+
+-- Kept behind the hot path by index.py.
+CREATE VIRTUAL TABLE search USING fts5 (tags, subject, body, content = '', contentless_delete = 1,
+    tokenize = 'unicode61 remove_diacritics 2');
+CREATE TABLE activity (box INT, thread TEXT, last INT NOT NULL, PRIMARY KEY (thread, box)) WITHOUT ROWID;
+CREATE INDEX activity_by_box ON activity (box, last);
+CREATE TABLE stale (message INTEGER PRIMARY KEY);
+"""
+
+#: Each entry takes a store from the version that is its index to the next. Released ones never change.
+MIGRATIONS = [_TABLES]
+VERSION = len(MIGRATIONS)
+
+
+def check_format(connection: apsw.Connection) -> int:
+    """The store's version, which is 0 if it is empty. Raises, having changed nothing, if it cannot be used."""
+    version: int = connection.pragma("user_version")
+    is_empty = version == 0 and not connection.execute("SELECT 1 FROM sqlite_schema").fetchall()
+    if not is_empty and connection.pragma("application_id") != APPLICATION_ID:
+        raise StoreUnusable(f"{connection.filename} is not a mailbox store")
+    if version > VERSION:
+        raise StoreUnusable(
+            f"{connection.filename} was written by a newer release (format {version}, and this one reads up "
+            f"to {VERSION}); it is untouched. Upgrade mailbox"
+        )
+    return version
+
+
+def corrupt(path: str, cause: object) -> StoreUnusable:
+    return StoreUnusable(
+        f"the store {path} is corrupt ({cause}) and has been left as it is; "
+        "move the home aside and use `mailbox restore` with a backup"
+    )
+
+
+def connect(path: str, vfs: str | None = None, *, must_exist: bool = False) -> apsw.Connection:
+    """The one connection that writes. Every commit on it is synced."""
+    connection = apsw.Connection(path, vfs=vfs, statementcachesize=256)
+    try:
+        spare(connection, True)
+        connection.set_busy_timeout(2000)
+        version = check_format(connection)
+        if version == 0 and must_exist:
+            raise corrupt(path, "it is empty or missing, though this home has an identity")
+        if version == 0:
+            connection.pragma("auto_vacuum", "INCREMENTAL")
+        connection.pragma("synchronous", "FULL")
+        connection.pragma("fullfsync", True)
+        connection.pragma("journal_mode", "WAL")
+        connection.pragma("journal_size_limit", 2**24)
+        connection.pragma("temp_store", "MEMORY")
+        connection.pragma("cache_size", -8192)
+        connection.pragma("secure_delete", "FAST")
+        if version < VERSION:
+            with connection:
+                for migration in MIGRATIONS[version:]:
+                    connection.execute(migration).fetchall()
+                connection.pragma("application_id", APPLICATION_ID)
+                connection.pragma("user_version", VERSION)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def spare(connection: apsw.Connection, untouched: bool) -> None:
+    """Whether closing the connection leaves the files as they are, or folds the log into the store."""
+    connection.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, int(untouched))

@@ -1,0 +1,148 @@
+"""What a sender is told about each copy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from mailbox.errors import MailboxError
+from mailbox.model import states
+from mailbox.model.mail import Party
+from mailbox.model.notices import utc
+from mailbox.model.states import FAILED, FILED, HELD, QUEUED, State
+from mailbox.store import pages
+from mailbox.store.copies import INBOX, PARKED, lane_of
+from mailbox.store.db import Db, no_such_message
+from mailbox.store.sql import Row, numbers
+
+
+class Copy(Struct, frozen=True, gc=False):
+    to: str
+    state: str
+    reason: str | None
+
+
+Outcome = tuple[Copy, ...]
+Failure = dict[str, str]
+
+
+class Results(Struct):
+    """For each message its id, its thread (None for a root) and the index of its outcome; or an error."""
+
+    results: list[tuple[str, str | None, int] | Failure]
+    outcomes: list[Outcome]
+
+
+class Progress(Struct):
+    results: Results
+    is_over: bool
+    notices: list[int]  # unread, about failures that `results` shows
+
+
+def failure(error: MailboxError) -> Failure:
+    return {"error": error.code, "message": str(error)}
+
+
+def describe(db: Db, party: Party, state: int, reason: str | None) -> Copy:
+    return Copy(db.directory.address(party), states.WORDS[state], reason or why_waiting(db, party, state))
+
+
+def why_waiting(db: Db, party: Party, state: int) -> str | None:
+    directory = db.directory
+    machine = directory.tagged.get(party.machine)
+    if machine is None or state not in states.OPEN:
+        return None
+    if state == HELD:
+        return f"awaiting {machine.person}'s approval"
+    if state == QUEUED:
+        if not machine.reached:
+            return f"{machine.name} has never yet been reached"
+        if deferral := db.live.deferred.get(machine.id, {}).get(party.identity):
+            return f"deferred: {deferral}"
+        unlisted = [f"not listed on {machine.name}"] if party.incarnation is None else []
+        away = [f"{machine.name} is offline since {utc(int(since))}"] if (since := machine.offline_since) else []
+        return "; ".join(away + unlisted) or None
+    box = directory.box_of(party)
+    if box is not None and box.kind == "agent" and directory.living(box.main) is None:
+        return "the agent has no session; it waits for the next one declared"
+    listing = directory.listing_of(party)
+    if listing is not None and listing.offline_since is not None:
+        return f"offline since {utc(int(listing.offline_since))}"
+    return None
+
+
+def of_numbers(db: Db, wanted: Sequence[tuple[int, str] | Failure]) -> Results:
+    """The present state of each message, given as its number and id. A pruned one has no copies."""
+    some = numbers([0, *(each[0] for each in wanted if isinstance(each, tuple))])
+    heads = {
+        row[0]: row
+        for row in db.sql.rows("SELECT number, envelope, thread FROM messages WHERE number IN carray(?)", some)
+    }
+    copies: dict[int, list[Row]] = {}
+    for row in db.sql.rows(
+        "SELECT message, slot, state, reason FROM copies WHERE message IN carray(?) AND slot >= 0", some
+    ):
+        copies.setdefault(row[0], []).append(row[1:])
+    answer = Results([], [])
+    known: dict[Any, int] = {}
+    for each in wanted:
+        if not isinstance(each, tuple):
+            answer.results.append(each)
+            continue
+        _, envelope, thread = heads.get(each[0], (0, 0, None))
+        key = envelope, *(copies.get(each[0], ()) if envelope else ())
+        if key not in known:
+            known[key] = len(answer.outcomes)
+            parties = db.envelopes[envelope].envelope.recipients if envelope else ()
+            answer.outcomes.append(tuple(describe(db, parties[slot], state, why) for slot, state, why in key[1:]))
+        answer.results.append((each[1], thread, known[key]))
+    return answer
+
+
+def of_ids(db: Db, viewer: int, ids: list[str]) -> Results:
+    located = zip(db.locate(ids), ids, strict=True)
+    return of_numbers(
+        db, [(n, id) if pages.may_see(db, viewer, n) else failure(no_such_message(id)) for n, id in located]
+    )
+
+
+def progress(db: Db, box: int, number: int, id: str, goal: State | None) -> Progress:
+    """Whether a wait for `goal` is over or, without one, whether every verdict that can be expected has come."""
+    db.directory.acting(box)
+    rows = db.sql.rows("SELECT slot, box, state FROM copies WHERE message = ? AND slot >= 0", number)
+    if goal is not None:
+        is_over = all(states.has_reached(state, goal) for _, _, state in rows)
+    else:
+        is_over = not any(state == QUEUED and _is_under_way(db, number, slot, -to) for slot, to, state in rows)
+    failed = any(state in FAILED for _, _, state in rows)
+    notices = [n for n, kind in responses(db, box, number, id) if kind == "notice"] if failed else []
+    return Progress(of_numbers(db, [(number, id)]), is_over, notices)
+
+
+def responses(db: Db, box: int, number: int, id: str) -> list[tuple[int, str]]:
+    """A mailbox's unread notices about a message and answers in its thread, oldest first, with their kinds."""
+    rows = db.sql.rows(
+        "SELECT number, envelope, reply_to FROM copies JOIN messages ON number = message "
+        "WHERE lane IN (?, ?) AND position > ? AND (thread = ?4 OR reply_to = ?4) AND state = ? ORDER BY position",
+        lane_of(box, PARKED),
+        lane_of(box, INBOX),
+        number,
+        id,
+        FILED,
+    )
+    found = [(message, db.envelopes[envelope].envelope, about) for message, envelope, about in rows]
+    return [
+        (message, envelope.kind)
+        for message, envelope, about in found
+        if (envelope.kind == "notice" and about == id) or (envelope.kind == "mail" and not envelope.fyi)
+    ]
+
+
+def _is_under_way(db: Db, number: int, slot: int, machine: int) -> bool:
+    if not db.directory.machines[machine].online:
+        return False
+    deferred = db.live.deferred.get(machine)
+    if not deferred:
+        return True
+    stored = db.envelopes[db.sql.value("SELECT envelope FROM messages WHERE number = ?", number)]
+    return stored.envelope.recipients[slot].identity not in deferred

@@ -1,0 +1,96 @@
+"""Threads' participants and holders, and markers. A thread has no row until something happens in it."""
+
+from collections.abc import Collection
+
+import msgspec
+from msgspec import Struct
+
+from mailbox.errors import Unknown
+from mailbox.model.mail import Envelope
+from mailbox.model.mailboxes import Box
+from mailbox.model.names import quoted
+from mailbox.model.routing import Circle, joined
+from mailbox.store.db import Db
+from mailbox.store.envelopes import encode
+from mailbox.store.sql import numbers, texts
+
+_circle = msgspec.msgpack.Decoder(Circle).decode
+_holders = msgspec.msgpack.Decoder(dict[int, int]).decode
+
+
+class Thread(Struct, frozen=True, cache_hash=True, gc=False):
+    """Left encoded, because most uses only compare it: threads with the same participants route alike."""
+
+    circle_data: bytes = encode(Circle())
+    holders_data: bytes | None = None
+    has_row: bool = False
+
+    @property
+    def circle(self) -> Circle:
+        return _circle(self.circle_data)
+
+    @property
+    def holders(self) -> dict[int, int]:
+        """The session that each delegated agent's mail goes to."""
+        return _holders(self.holders_data) if self.holders_data else {}
+
+    def after(self, envelope: Envelope) -> "Thread":
+        return Thread(encode(joined(self.circle, envelope)), self.holders_data, True)
+
+
+NEW = Thread()
+
+
+def load(db: Db, wanted: Collection[str]) -> dict[str, Thread]:
+    if not wanted:
+        return {}
+    rows = db.sql.aside("SELECT id, circle, holders FROM threads WHERE id IN carray(?)", texts(wanted))
+    found = {id: Thread(circle, holders, True) for id, circle, holders in rows}
+    if missing := [id for id in wanted if id not in found]:
+        roots = db.locate(missing)
+        envelopes = db.sql.mapping("SELECT number, envelope FROM messages WHERE number IN carray(?)", numbers(roots))
+        for id, root in zip(missing, roots, strict=True):
+            found[id] = Thread(db.envelopes[envelopes[root]].circle) if root in envelopes else NEW
+    return found
+
+
+def get(db: Db, id: str) -> Thread:
+    return load(db, [id])[id]
+
+
+def save(db: Db, id: str, thread: Thread) -> None:
+    db.sql.write_aside("REPLACE INTO threads VALUES (?, ?, ?)", id, thread.circle_data, thread.holders_data)
+
+
+def set_holders(db: Db, id: str, thread: Thread, holders: dict[int, int]) -> None:
+    """Also keeps count of the threads that each session holds, which save it from being forgotten."""
+    for sessions, step in ((thread.holders.values(), -1), (holders.values(), 1)):
+        for session in sessions:
+            if box := db.directory.living(session):
+                db.directory.update(box, threads_held=box.threads_held + step)
+    save(db, id, Thread(thread.circle_data, encode(holders) if holders else None, True))
+
+
+def server(db: Db, box: Box, holders: dict[int, int]) -> Box:
+    """Where mail for `box` is filed. An agent's goes to the thread's holder, else to main, else waits."""
+    if box.kind != "agent":
+        return box
+    return db.directory.living(holders.get(box.id)) or db.directory.living(box.main) or box
+
+
+def claim_marker(db: Db, marker: str, claim: str, id: str) -> None:
+    """`claim` is an id, so the oldest is the same on every machine whatever the order of arrival."""
+    db.sql.write_aside(
+        "INSERT INTO markers VALUES (?, ?, ?) "
+        "ON CONFLICT DO UPDATE SET claim = excluded.claim, id = excluded.id WHERE excluded.claim < claim",
+        marker,
+        claim,
+        id,
+    )
+
+
+def marked(db: Db, marker: str) -> str:
+    rows = db.sql.aside("SELECT id FROM markers WHERE marker = ?", marker)
+    if not rows:
+        raise Unknown(f"no message has the marker {quoted(marker)}")
+    return str(rows[0][0])
