@@ -1,0 +1,18 @@
+"""The `--exec` door: a shell command, which gets the mail on its standard input and nowhere else."""
+
+from mailbox.doors import process
+from mailbox.home import Home
+from mailbox.model.mailboxes import Command
+
+
+class CommandDoor:
+    name = "exec"
+
+    def __init__(self, command: Command, home: Home, mailbox: str) -> None:
+        self._command = command
+        self._variables = {**process.environment(home), "MAILBOX_NAME": mailbox}
+        if command.path:
+            self._variables["PATH"] = command.path
+
+    async def knock(self, mail: bytes) -> None:
+        await process.run(["/bin/sh", "-c", self._command.line], mail, self._variables, self._command.directory)
