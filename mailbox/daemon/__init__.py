@@ -1,0 +1,1 @@
+"""The actors and their supervision tree. Start reading at node.py."""

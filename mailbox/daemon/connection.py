@@ -1,0 +1,143 @@
+"""Local clients: the Unix socket, and one task per connection that answers its requests in turn."""
+
+import logging
+import socket
+from typing import Any
+
+import msgspec
+import trio
+
+from actors import ActorDied
+from mailbox.daemon import requests
+from mailbox.daemon.caller import Caller
+from mailbox.daemon.node import Node
+from mailbox.errors import BadInput, Interrupted, MailboxError
+from mailbox.protocol import MAX_LINE
+from mailbox.store.status import failure
+
+log = logging.getLogger("mailbox")
+
+GREETING_TIME = 5.0
+MAX_GREETING = 2**16
+_READ_SIZE = 2**18
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(requests.AnyRequest).decode
+
+
+class Hangup(Exception):
+    pass
+
+
+class SocketLine:
+    """JSON lines on a socket. It writes before it waits, which saves each answer a turn of the event loop."""
+
+    def __init__(self, sock: socket.socket) -> None:
+        sock.setblocking(False)
+        self._socket = sock
+        self._buffer = bytearray()
+
+    async def read(self, limit: int) -> bytes | bytearray:
+        buffer, searched = self._buffer, 0
+        if buffer:
+            await trio.lowlevel.checkpoint()
+        while (end := buffer.find(b"\n", searched)) < 0 and len(buffer) <= limit:
+            searched = len(buffer)
+            await trio.lowlevel.wait_readable(self._socket)
+            try:
+                data = self._socket.recv(_READ_SIZE)
+            except BlockingIOError:
+                continue
+            except OSError:
+                raise Hangup from None
+            if not data:
+                raise Hangup
+            buffer += data
+        if not 0 <= end <= limit:
+            raise BadInput(f"the line is too long; the limit is {limit:,} bytes")
+        line = buffer[:end]
+        del buffer[: end + 1]
+        return line
+
+    async def wait_for_more(self) -> None:
+        if not self._buffer:
+            await trio.lowlevel.wait_readable(self._socket)
+
+    async def write(self, answer: object) -> None:
+        unsent = memoryview(_encode(answer) + b"\n")
+        while unsent:
+            try:
+                unsent = unsent[self._socket.send(unsent) :]
+            except BlockingIOError:
+                await trio.lowlevel.wait_writable(self._socket)
+            except OSError:
+                raise Hangup from None
+
+    def close(self) -> None:
+        trio.lowlevel.notify_closing(self._socket)
+        self._socket.close()
+
+
+async def serve(node: Node, listener: socket.socket) -> None:
+    async with trio.open_nursery() as connections:
+        while True:
+            await trio.lowlevel.wait_readable(listener)
+            try:
+                sock, _ = listener.accept()
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
+            except (BlockingIOError, ConnectionError):
+                continue
+            except OSError as error:
+                log.warning("cannot accept a client: %s", error)
+                await trio.sleep(0.1)
+                continue
+            connections.start_soon(converse, node, SocketLine(sock))
+
+
+async def converse(node: Node, line: SocketLine) -> None:
+    """A connection that crashes is not restarted: its client reconnects, and repeats its request."""
+    caller = Caller(node, line)
+    try:
+        try:
+            with trio.fail_after(GREETING_TIME):
+                greeting = await line.read(MAX_GREETING)
+            await _answer(caller, greeting)
+            while caller.box:
+                await _answer(caller, await line.read(MAX_LINE))
+        except trio.TooSlowError:
+            await line.write(failure(BadInput(f"no hello came within {GREETING_TIME:g} s")))
+        except BadInput as error:
+            await line.write(failure(error))
+    except Hangup:
+        pass
+    except Exception:
+        log.exception("a connection crashed")
+        node.supervisor.restarts["connections"] += 1
+    finally:
+        caller.close()
+        line.close()
+
+
+async def _answer(caller: Caller, data: bytes | bytearray) -> None:
+    answer: Any
+    try:
+        answer = await requests.handle(caller, _parse(data))
+    except MailboxError as error:
+        answer = failure(error)
+    except ActorDied as error:
+        answer = failure(Interrupted(f"{error}; try again"))
+    await caller.line.write(answer)
+    if caller.afterwards is not None:
+        afterwards, caller.afterwards = caller.afterwards, None
+        try:
+            await afterwards()
+        except (MailboxError, ActorDied) as error:
+            log.warning("could not finish a request: %s", error)
+    caller.end_claim()
+
+
+def _parse(data: bytes | bytearray) -> Any:
+    try:
+        return _decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise BadInput(f"bad request: {error}") from None

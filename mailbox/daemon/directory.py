@@ -1,0 +1,117 @@
+"""The directory actor: which sessions are online, presence out to the links, and presence in from them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, assert_never
+
+import trio
+from msgspec import Struct
+
+from actors import Actor, Reply
+from mailbox.daemon import link, processes
+from mailbox.errors import MailboxError
+from mailbox.model.mailboxes import Box, Process
+from mailbox.protocol.peer import Presence
+from mailbox.store import boxes, links
+from mailbox.store.db import Db
+
+if TYPE_CHECKING:
+    from mailbox.daemon.node import Node
+
+
+class Look(Struct):
+    """These mailboxes changed, or gained or lost a connection."""
+
+    boxes: list[int]
+
+
+class Listed(Struct):
+    incarnations: list[str]
+
+
+class Heard(Struct):
+    machine: int
+    presence: Presence
+    reply: Reply[None]
+
+
+class Ended(Struct):
+    box: int
+    process: Process
+
+
+Message = Look | Listed | Heard | Ended
+
+
+class DirectoryActor(Actor[Message]):
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._watched: dict[int, tuple[Process, trio.CancelScope]] = {}
+
+    async def catch_up(self) -> None:
+        self._node.links.post_to_all(link.Listed(None))
+        await self.handle(
+            [Look(await self._node.store.read(lambda db: [b.id for b in db.directory.sessions.values()]))]
+        )
+
+    async def handle(self, messages: list[Message]) -> None:
+        listed: dict[str, None] = {}
+        looks: dict[int, Process | None] = {}
+        for message in messages:
+            match message:
+                case Listed(incarnations):
+                    listed |= dict.fromkeys(incarnations)
+                case Look(ids):
+                    looks = dict.fromkeys(ids) | looks
+                case Ended(box, process):
+                    looks[box] = process
+                case Heard(machine, presence, reply):
+                    try:
+                        await self._node.store.call(links.apply_presence, machine, presence)
+                        reply.send(None)
+                    except MailboxError as error:
+                        reply.fail(error)
+                case _:
+                    assert_never(message)
+        if listed:
+            self._node.links.post_to_all(link.Listed(list(listed)))
+        if looks:
+            await self._look(looks)
+
+    async def _look(self, looks: dict[int, Process | None]) -> None:
+        """`looks` has, for each mailbox, its process if that is known to have ended."""
+        node = self._node
+        found = await node.store.read(lambda db: {id: db.directory.living(id) for id in looks})
+        wrong = {id: ended for id, ended in looks.items() if ended or self._is_wrong(found[id])}
+        for id, box in found.items():
+            self._watch(id, box.process if box else None)
+        try:
+            if wrong:
+                await node.store.call(_refresh, wrong)
+        except MailboxError:
+            for id, ended in wrong.items():
+                self.timers.set(id, node.settings.retry_first, Ended(id, ended) if ended else Look([id]))
+
+    def _is_wrong(self, box: Box | None) -> bool:
+        if box is None or box.kind != "session":
+            return False
+        return (box.offline_since is None) != bool(box.process or self._node.live.attached[box.id])
+
+    def _watch(self, box: int, process: Process | None) -> None:
+        if box in self._watched:
+            if self._watched[box][0] == process:
+                return
+            self._watched.pop(box)[1].cancel()
+        if process is not None:
+            self._watched[box] = process, trio.CancelScope()
+            self.tasks.start_soon(self._await_end, box, *self._watched[box])
+
+    async def _await_end(self, box: int, process: Process, scope: trio.CancelScope) -> None:
+        with scope:
+            await processes.wait_for_end(process)
+            await self.ref.tell(Ended(box, process))
+
+
+def _refresh(db: Db, sessions: dict[int, Process | None]) -> None:
+    for box, ended in sessions.items():
+        boxes.refresh_session(db, box, ended)

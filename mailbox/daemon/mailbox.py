@@ -1,0 +1,145 @@
+"""A mailbox's actor: its leases, the readers that wait on it, and its door."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, assert_never
+
+from msgspec import Struct
+
+from actors import Actor, Reply
+from mailbox.daemon.waking import Knocked, TryDoor, Waker
+from mailbox.errors import MailboxError
+from mailbox.model.leases import Holder, Lease, Leases
+from mailbox.store import pages, reading
+from mailbox.store.db import Db
+from mailbox.store.pages import NUMBER, Page
+from mailbox.store.reading import FLAGS, POSITION
+
+if TYPE_CHECKING:
+    from mailbox.daemon.node import Node
+
+
+class Take(Struct):
+    """Lease mail to `holder`, for `seconds` at most. If `waits`, the reply comes only once there is some."""
+
+    holder: Holder
+    limit: int
+    max_bytes: int
+    seconds: float | None
+    waits: bool
+    reply: Reply[Page]
+
+
+class Release(Struct):
+    """End the leases on `messages`, and all those of holders that are gone."""
+
+    messages: list[int]
+
+
+class Filed(Struct):
+    rewound: bool = False
+    more_coming: bool = False
+
+
+class Settled(Struct):
+    messages: list[int]
+
+
+class Changed(Struct):
+    pass
+
+
+class Reopened(Struct):
+    """The store was opened again."""
+
+
+class LeaseOver(Struct):
+    lease: Lease
+
+
+Message = Take | Release | Filed | Settled | Changed | Reopened | LeaseOver | Knocked | TryDoor
+
+
+class MailboxActor(Actor[Message]):
+    def __init__(self, node: Node, box: int) -> None:
+        self.node = node
+        self.box = box
+        self.leases = Leases()
+        self._readers: list[Take] = []
+        self._waker = Waker(self)
+
+    def is_idle(self) -> bool:
+        return not self._readers and not self.leases.all and super().is_idle()
+
+    async def catch_up(self) -> None:
+        leased = list(self.leases.by_message)
+        unread = await self.node.store.read(reading.still_unread, self.box, leased)
+        await self.handle([Settled([m for m in leased if m not in unread]), Release([]), Filed(rewound=True)])
+
+    async def handle(self, messages: list[Message]) -> None:
+        leases = self.leases
+        for message in messages:
+            match message:
+                case Take():
+                    self._readers.append(message)
+                case Filed():
+                    leases.cursor *= not message.rewound
+                    self._waker.expect_more(message.more_coming)
+                case Settled():
+                    self._forget(leases.settle(message.messages))
+                case Release():
+                    self._forget(leases.release(message.messages + leases.held_by(lambda holder: holder.gone)))
+                case LeaseOver():
+                    self._forget(leases.release(list(message.lease.flags)))
+                case Reopened():
+                    await self.catch_up()
+                case Changed() | TryDoor() | Knocked():
+                    pass
+                case _:
+                    assert_never(message)
+        if self._readers:
+            await self._serve_readers()
+        await self._waker.consider()
+
+    async def lease(self, holder: Holder, limit: int, max_bytes: int, seconds: float | None = None) -> Page:
+        """Lease the oldest free mail."""
+        page = await self.node.store.read(self._free_mail, limit, max_bytes)
+        if page.rows:
+            flags = {row[NUMBER]: row[FLAGS] for row in page.rows}
+            lease = Lease(holder, page.rows[0][POSITION], flags)
+            self.leases.grant(lease, page.rows[-1][POSITION])
+            if seconds is not None:
+                self.timers.set(lease, seconds, LeaseOver(lease))
+        return page
+
+    def _free_mail(self, db: Db, limit: int, max_bytes: int) -> Page:
+        db.directory.acting(self.box)
+        total, leased = db.copies.tally(self.box).total, self.leases.by_message
+        if not total:
+            return pages.EMPTY
+        rows = reading.unread(db, self.box, self.leases.cursor, limit, max_bytes, leased)
+        return pages.page(db, rows, max(0, total - len(leased) - len(rows)))
+
+    async def _serve_readers(self) -> None:
+        """First come, first served."""
+        readers, self._readers = self._readers, []
+        page = None
+        for take in readers:
+            if take.reply.done:
+                continue
+            try:
+                if page is None or page.rows:
+                    page = await self.lease(take.holder, take.limit, take.max_bytes, take.seconds)
+            except MailboxError as error:
+                take.reply.fail(error)
+                continue
+            if take.reply.done:  # it left while a commit was under way
+                self._forget(self.leases.release([row[NUMBER] for row in page.rows]))
+            elif page.rows or not take.waits:
+                take.reply.send(page)
+            else:
+                self._readers.append(take)
+
+    def _forget(self, ended: list[Lease]) -> None:
+        for lease in ended:
+            self.timers.cancel(lease)

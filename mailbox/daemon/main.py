@@ -1,0 +1,96 @@
+"""The daemon as a process: its lock, its socket and its signals."""
+
+import gc
+import os
+import resource
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from random import SystemRandom
+
+import trio
+
+from actors import Escalated
+from mailbox.daemon import connection, offline
+from mailbox.daemon.node import Node, Options
+from mailbox.errors import MailboxError
+from mailbox.home import Home
+from mailbox.net.websocket import WebsocketNetwork
+from mailbox.store.events import Live
+
+_OPEN_FILES = 10240
+
+
+def run(
+    home: Home,
+    *,
+    machine: str | None = None,
+    owner: str | None = None,
+    listen: str | None = None,
+    advertise: str | None = None,
+    on_ready: Callable[[str], None] = print,
+) -> None:
+    """Serve until told to stop. `on_ready` gets a line to show once clients can connect."""
+    with offline.locked(home):
+        live = Live(home, offline.load_settings(home), time.time, SystemRandom(), partial(_free_bytes, home))
+        if not os.path.exists(home.identity):  # SQLite gives its other files the mode of this one
+            os.close(os.open(home.store, os.O_CREAT, 0o600))
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard % 2**63)), hard))
+        gc.set_threshold(20_000)  # a batch makes thousands of short-lived objects, and none is in a cycle
+        try:
+            trio.run(_serve, live, Options(machine, owner, listen, advertise), on_ready)
+        except BaseExceptionGroup as group:
+            raise _first_cause(group) from None
+
+
+async def _serve(live: Live, options: Options, on_ready: Callable[[str], None]) -> None:
+    node = Node(live, WebsocketNetwork(live.home.identity))
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT) as signals, _bound(live.home) as listener:
+
+        async def stop_on_signal() -> None:
+            await anext(signals)
+            node.stopping.set()
+
+        async with trio.open_nursery() as nursery:
+            faces = {"connections": partial(connection.serve, node, listener), "signals": stop_on_signal}
+            await nursery.start(node.run, options, faces)
+            me, listen = await node.store.read(lambda db: (db.directory.me, db.directory.own.listen))
+            port = f", listening on {listen}" if listen and not node.port_error else ""
+            gc.freeze()
+            on_ready(f"mailbox ready: machine {me.name}, owner {me.person}, home {live.home.path}{port}")
+
+
+@contextmanager
+def _bound(home: Home) -> Iterator[socket.socket]:
+    with socket.socket(socket.AF_UNIX) as listener:
+        with suppress(FileNotFoundError):
+            os.unlink(home.socket)
+        try:
+            home.at_socket(listener.bind)
+        except OSError as error:
+            raise MailboxError(f"cannot make the socket {home.socket}: {error.strerror}") from None
+        try:
+            os.chmod(home.socket, 0o600)
+            listener.setblocking(False)
+            listener.listen(1024)  # clients that come early wait their turn
+            yield listener
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(home.socket)
+
+
+def _free_bytes(home: Home) -> int:
+    disk = os.statvfs(home.path)
+    return disk.f_bavail * disk.f_frsize
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Escalated) and error.__cause__ is not None:
+        return MailboxError(f"the daemon gave up: {error}: {_first_cause(error.__cause__)}")
+    return error

@@ -1,0 +1,28 @@
+"""The handlers of the local protocol. Each takes the caller and its request, and returns the answer."""
+
+import operator
+from functools import reduce
+from typing import Any
+
+from mailbox.daemon.caller import Caller
+from mailbox.daemon.requests import boxes, looking, mail, team, upkeep
+from mailbox.daemon.requests.table import HANDLERS
+from mailbox.errors import BadInput, Refused
+from mailbox.protocol import local
+
+__all__ = ["AnyRequest", "boxes", "handle", "looking", "mail", "team", "upkeep"]
+
+AnyRequest: Any = reduce(operator.or_, HANDLERS)
+
+
+async def handle(caller: Caller, request: local.Request) -> object:
+    kind = type(request)
+    if (kind is local.Hello) == bool(caller.box):
+        raise BadInput("a connection starts with one hello, and has no other")
+    if request.owner_only and caller.is_guarded:
+        verb = kind.__name__.lower()
+        raise Refused(f"`{verb}` is for the owner, and this is an agent's session; ask your person to run it")
+    if kind is not local.Release:
+        caller.undo = None
+    caller.was_interrupted = False
+    return await HANDLERS[kind](caller, request)

@@ -1,0 +1,135 @@
+"""Sending and receiving."""
+
+import math
+from functools import partial
+
+import trio
+
+from actors import Reply
+from mailbox.daemon.caller import Caller
+from mailbox.daemon.mailbox import Take
+from mailbox.daemon.requests.table import handles
+from mailbox.errors import BadInput
+from mailbox.model.leases import Holder
+from mailbox.model.states import FILED, READ
+from mailbox.protocol import local
+from mailbox.store import history, pages, reading, sending, status
+from mailbox.store.events import Claim
+from mailbox.store.pages import ID, NUMBER, Page
+from mailbox.store.status import Results
+
+_PAGE_BYTES = 2**22
+_PAGE_ROWS = 10_000
+_GOALS = {"verdict": None, "filed": FILED, "read": READ}
+
+
+@handles(local.Send)
+async def send(caller: Caller, request: local.Send) -> object:
+    if request.until is None and not request.ask:
+        return await caller.store.call(sending.send, caller.box, request.drafts, request.token, request.again)
+    if len(request.drafts) != 1:
+        raise BadInput("only a send of one draft can wait, or ask")
+    claim = caller.claim = Claim(caller.box, request.ask)
+    results = await caller.store.call(sending.send, caller.box, request.drafts, request.token, request.again, claim)
+    if not results.outcomes:
+        return results
+    if request.ask:
+        caller.asks[claim.id], caller.claim = claim, None
+        caller.undo = partial(caller.end_ask, claim.id)
+        return results
+    if request.until != "read" and all(copy.state == "filed" for copy in results.outcomes[0]):
+        return results
+    return await _await_states(caller, request, claim)
+
+
+async def _await_states(caller: Caller, request: local.Send, claim: Claim) -> Results:
+    goal = _GOALS[request.until or "verdict"]
+    patience = caller.node.settings.verdict_wait if goal is None else math.inf
+    deadline = trio.current_time() + (patience if request.timeout is None else request.timeout)
+    seen: list[status.Progress] = []
+
+    async def look() -> bool:
+        seen[:] = [await caller.store.read(status.progress, caller.box, claim.number, claim.id, goal)]
+        return seen[0].is_over
+
+    await caller.wait_for_news(claim, look, deadline)
+    if seen[0].notices and not caller.was_interrupted:  # the answer tells of these failures, once it is written
+        caller.afterwards = partial(caller.store.call, reading.acknowledge_numbers, caller.box, seen[0].notices)
+    return seen[0].results
+
+
+@handles(local.Answer)
+async def answer(caller: Caller, request: local.Answer) -> object:
+    claim = caller.asks.get(request.id)
+    if claim is None:  # the question went out on an earlier connection
+        question = await caller.store.read(history.show, caller.box, request.id, None)
+        claim = caller.asks[request.id] = Claim(caller.box, asks=True)
+        caller.node.live.claim(claim, question.rows[0][NUMBER], request.id)
+    found = [pages.EMPTY]
+
+    async def look() -> bool:
+        found[0] = await caller.store.read(reading.answer, claim)
+        return bool(found[0].rows)
+
+    await caller.wait_for_news(claim, look, trio.current_time() + request.wait)
+    if found[0].rows:
+        id = found[0].rows[0][ID]
+        caller.asks[id] = caller.asks.pop(request.id)
+        caller.undo = partial(caller.end_ask, id)
+    else:
+        caller.end_ask(request.id)
+    return found[0]
+
+
+@handles(local.Status)
+async def states(caller: Caller, request: local.Status) -> object:
+    return await caller.store.read(status.of_ids, caller.box, request.ids)
+
+
+@handles(local.Typed)
+async def typed(caller: Caller, request: local.Typed) -> object:
+    return {"ids": await caller.store.call(sending.record_typed, caller.box, request.body)}
+
+
+@handles(local.Receive)
+async def receive(caller: Caller, request: local.Receive) -> object:
+    holder = caller if request.lease is None else Holder()
+    limit, max_bytes = min(request.limit, _PAGE_ROWS), min(request.max_bytes or _PAGE_BYTES, _PAGE_BYTES)
+    deadline = trio.current_time() + request.wait
+    reply: Reply[Page] = await caller.node.mailboxes[caller.box].request(
+        lambda reply: Take(holder, limit, max_bytes, request.lease, request.wait > 0, reply)
+    )
+    if not request.wait:
+        page = await reply.wait()
+    elif await caller.wait(reply, deadline):
+        page = reply.result()
+    elif caller.was_interrupted:
+        return pages.EMPTY
+    else:  # the actor may not have looked yet, if the wait was very short
+        return await receive(caller, local.Receive(request.limit, 0, request.lease, request.max_bytes))
+    caller.undo = lambda: caller.release([row[NUMBER] for row in page.rows])
+    return page
+
+
+@handles(local.Ack)
+async def acknowledge(caller: Caller, request: local.Ack) -> object:
+    count = await caller.store.call(reading.acknowledge, caller.box, request.ids)
+    _end_asks(caller, request.ids)
+    return {"acked": count}
+
+
+@handles(local.Release)
+async def release(caller: Caller, request: local.Release) -> object:
+    undo, caller.undo = caller.undo, None
+    if request.ids:
+        ids = request.ids
+        caller.release(await caller.store.read(lambda db: db.locate(ids)))
+        _end_asks(caller, ids)
+    elif request.ids is None and undo is not None:
+        undo()
+    return {}
+
+
+def _end_asks(caller: Caller, answers: list[str]) -> None:
+    for id in answers if caller.asks else ():
+        caller.end_ask(id)

@@ -1,0 +1,96 @@
+"""Backing up, pruning, checking, watching and stopping."""
+
+import os
+from functools import partial
+
+import trio
+
+from mailbox.daemon.caller import Caller
+from mailbox.daemon.requests.table import handles
+from mailbox.daemon.requests.team import machines
+from mailbox.errors import BadInput, DiskFull
+from mailbox.home import Home
+from mailbox.model import ids
+from mailbox.protocol import local
+from mailbox.store import overview, pruning, snapshots
+from mailbox.store.db import Db
+
+_SHOWN = 50
+
+
+@handles(local.Stop)
+async def stop(caller: Caller, request: local.Stop) -> object:
+    async def set_stopping() -> None:
+        caller.node.stopping.set()
+
+    caller.afterwards = set_stopping
+    return {"pid": os.getpid()}
+
+
+@handles(local.Backup)
+async def back_up(caller: Caller, request: local.Backup) -> object:
+    home = caller.node.live.home
+    if not os.path.isabs(request.path) or "\0" in request.path:
+        raise BadInput("the path of a backup must be absolute")
+
+    def progress(done: int, total: int) -> None:
+        trio.from_thread.run(caller.line.write, {"progress": [done, total]})
+
+    config = await trio.Path(home.config).read_bytes() if os.path.exists(home.config) else None
+    size = await trio.to_thread.run_sync(snapshots.back_up, home.store, config, request.path, progress)
+    return {"path": request.path, "bytes": size}
+
+
+@handles(local.Prune)
+async def prune(caller: Caller, request: local.Prune) -> object:
+    store, home = caller.store, caller.node.live.home
+    size_before = _size(home)
+    newest, total = await store.read(lambda db: (db.newest, pruning.count(db)))
+    before = ids.number_at(caller.node.now() - request.older_than) if request.older_than else newest + 1
+    state = pruning.Pruning(before)
+    while not state.is_done:
+        state = await store.call(pruning.step, state)
+        await caller.line.write({"progress": [state.seen, max(total, state.seen)]})
+    for compact in (pruning.give_back, pruning.compact_index, pruning.give_back) if state.pruned else ():
+        try:
+            while await store.call(compact):
+                pass
+        except DiskFull:
+            continue  # merging the index needs room for a moment; the next prune will do it
+    if store.at_rest is not None:
+        store.at_rest.shrink_log()
+    return {"pruned": state.pruned, "bytes_freed": max(0, size_before - _size(home))}
+
+
+def _size(home: Home) -> int:
+    return sum(os.path.getsize(path) for path in (home.store, f"{home.store}-wal") if os.path.exists(path))
+
+
+@handles(local.Check)
+async def check(caller: Caller, request: local.Check) -> object:
+    live = caller.node.live
+    faults = await trio.to_thread.run_sync(partial(snapshots.faults, live.home.store), abandon_on_cancel=True)
+    return {"faults": faults, "free_bytes": live.free_bytes(), "min_free_bytes": live.settings.min_free_bytes}
+
+
+@handles(local.Overview)
+async def watch(caller: Caller, request: local.Overview) -> object:
+    node = caller.node
+    if request.after == node.commits and request.wait:
+        await caller.wait(node.store.next_commit(), trio.current_time() + request.wait)
+
+    def snapshot(db: Db) -> dict[str, object]:
+        return {
+            "version": node.commits,
+            "machine": db.directory.me.name,
+            "owner": db.directory.me.person,
+            "started_at": node.live.started_at,
+            "mailboxes": overview.who(db, everyone=True),
+            "latest": overview.latest(db, caller.box, _SHOWN),
+            "stuck": overview.stuck(db, caller.box, _SHOWN, expired=True)["stuck"]
+            + overview.stuck(db, caller.box, _SHOWN, expired=False)["stuck"],
+            "counts": overview.counts(db),
+            "restarts": dict(node.supervisor.restarts),
+        }
+
+    return {**await node.store.read(snapshot), "machines": await machines(node)}
