@@ -36,8 +36,7 @@ def examine(home: Home) -> Iterator[Finding]:
     if os.path.isdir(home.path):
         yield from list(_loose_modes(home)) or [Finding("permissions", f"{home.path} is private")]
         yield _space(home, settings)
-    if os.path.exists(home.store):
-        yield from _store(home)
+    yield from _store(home)
     yield from _harnesses()
 
 
@@ -101,11 +100,11 @@ def _space(home: Home, settings: Settings) -> Finding:
 
 def _store(home: Home) -> list[Finding]:
     cure = f"run `mailbox stop`, move {shlex.quote(home.path)} aside, and `mailbox restore` a backup"
-    faults = offline.faults(home)
-    if not faults:
-        return [Finding("store", f"{home.store} is sound ({text.size(os.path.getsize(home.store))})")]
-    others = f" (and {text.counted(len(faults) - 1, 'more fault')})" if faults[1:] else ""
-    return [Finding("store", f"{faults[0]}{others}", cure)]
+    if faults := offline.faults(home):
+        return [Finding("store", fault, cure) for fault in faults]
+    if not os.path.exists(home.store):
+        return []
+    return [Finding("store", f"{home.store} is sound ({text.size(os.path.getsize(home.store))})")]
 
 
 def _harnesses() -> list[Finding]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import time
+
+from mailbox.cli import text
 from mailbox.cli.output import out
 
 TYPE_CHECKING = False
@@ -10,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def _offline(item: Json) -> str:
-    return f"offline since {out.when(item['offline_since'])}" if item["offline_since"] else "offline"
+    since = item["offline_since"]
+    if not since:
+        return "offline"
+    return f"offline {text.span(max(time.time() - since, 0))}" if out.draws else f"offline since {out.when(since)}"
 
 
 MAILBOXES: Columns[Json] = {

@@ -57,9 +57,7 @@ def _choices(before: list[str], typed: str) -> list[str]:
 
 
 def _next_slot(verb: Verb, words: list[str]) -> str:
-    taken = sum(
-        -bool(word in verb.options and verb.options[word].value) if is_option(word) else 1 for word in words
-    )
+    taken = sum(-bool(word in verb.options and verb.options[word].value) if is_option(word) else 1 for word in words)
     if taken >= len(verb.slots) and "..." not in verb.usage:
         return ""
     return verb.slots[min(taken, len(verb.slots) - 1)].strip("[.]").partition("[")[0]

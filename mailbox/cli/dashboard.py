@@ -1,6 +1,7 @@
 """The picture that `top` draws, for any size of screen. It does no I/O."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -17,12 +18,13 @@ from mailbox.client import Page
 Json = dict[str, Any]
 
 _TWO_COLUMNS = 160
+_GAP = 2
 _FRAME = 2  # a section's title and headings
 _HISTORY = 1000  # seconds
 _BARS = " ▁▂▃▄▅▆▇█"
 _LABEL = 28  # the width of the words beside a graph
-#: Left out of a narrow column.
-_DETAILS = ("id", "kind", "door", "groups", "repo", "addresses", "attempts")
+#: Columns that are shown only in a section at least this wide.
+_NEEDS = {"id": 90, "repo": 90, "attempts": 90, "door": 110, "kind": 120, "groups": 120, "addresses": 120}
 
 
 class Section(NamedTuple):
@@ -51,7 +53,8 @@ def sections(overview: Json) -> list[Section]:
 def _urgency(box: Json) -> tuple[object, ...]:
     activity = box["activity"] if box["online"] else None
     unread = box["unread"] or 0
-    return activity != "blocked", -unread, activity != "busy", not box["online"], not activity, box["address"]
+    name = re.sub(r"\d+", lambda number: number[0].zfill(8), box["address"])  # worker-9 before worker-10
+    return activity != "blocked", -unread, activity != "busy", not box["online"], not activity, name
 
 
 def _shares(wants: list[int], room: int) -> list[int]:
@@ -102,11 +105,9 @@ class Dashboard:
         room = max(height - len(graphs) - 2, 0)
         middle = Layout()
         if width >= _TWO_COLUMNS:
-            left, right = (
-                self._stack(self._sections[:2], width // 2, room),
-                self._stack(self._sections[2:], 0, room),
-            )
-            middle.split_row(Layout(left), Layout(Text(""), size=2), Layout(right))
+            half = (width - _GAP) // 2
+            left, right = (self._stack(some, half, room) for some in (self._sections[:2], self._sections[2:]))
+            middle.split_row(Layout(left), Layout(Text(" "), size=_GAP), Layout(right))
         else:
             middle.update(self._stack(self._sections, width, room))
         screen = Layout()
@@ -131,9 +132,7 @@ class Dashboard:
 
     def _stack(self, stacked: list[Section], width: int, room: int) -> Group:
         heights = _shares([section.height for section in stacked], room)
-        return Group(
-            *(self._section(each, width, height) for each, height in zip(stacked, heights, strict=True))
-        )
+        return Group(*(self._section(each, width, height) for each, height in zip(stacked, heights, strict=True)))
 
     def _section(self, section: Section, width: int, height: int) -> Group:
         rows, first, total = max(height - _FRAME, 0), 0, len(section.items)
@@ -150,9 +149,7 @@ class Dashboard:
         title = Rule(Text(section.title + extent, "bold blue"), align="left", style="bright_black")
         if not shown:
             return Group(title)
-        chosen = {
-            name: cell for name, cell in section.columns.items() if width >= 100 or name not in _DETAILS
-        }
+        chosen = {name: cell for name, cell in section.columns.items() if width >= _NEEDS.get(name, 0)}
         return Group(title, drawing.table(cells(shown, chosen), wrap=False))
 
     def _footer(self, now: float) -> Text:

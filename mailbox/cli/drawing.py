@@ -59,7 +59,7 @@ def message(kind: str, header: str, fields: list[str], body: list[str], footer: 
     width = max(console().width - 2, 1)
     top = Text(header, "bold cyan" if kind == "mail" else "bold yellow")
     labels = (f"  {row}\n" for field in fields for row in _wrapped(field, width))
-    gutter = render(Text("│ ", "dim", end=""))
+    gutter = render(Text("│", "dim")).replace("\n", " ")
     quoted = (f"{gutter}{row}\n" for line in body for row in _wrapped(line.expandtabs(4), width))
     return render(top) + "".join((*labels, *quoted)) + render(*(Text(line, "yellow") for line in footer), "")
 

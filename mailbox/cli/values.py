@@ -45,6 +45,4 @@ def moment(text: str) -> float:
     try:
         return max(0.0, datetime.fromisoformat(text).timestamp())
     except (ValueError, OverflowError):
-        raise ValueError(
-            f"{text[:80]!r} is not a time, such as 2h, 2026-03-01 or 2026-03-01T09:30Z"
-        ) from None
+        raise ValueError(f"{text[:80]!r} is not a time, such as 2h, 2026-03-01 or 2026-03-01T09:30Z") from None

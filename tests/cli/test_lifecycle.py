@@ -113,9 +113,7 @@ def test_restart_replaces_the_daemon_unless_the_config_is_wrong(unstarted):
 
 def test_a_newer_command_says_to_restart_an_older_daemon(machine):
     upgraded = "import mailbox; mailbox.__version__ = '99.0'; from mailbox.cli import main; exit(main())"
-    result = subprocess.run(
-        [sys.executable, "-c", upgraded, "who"], env=machine.environment, capture_output=True
-    )
+    result = subprocess.run([sys.executable, "-c", upgraded, "who"], env=machine.environment, capture_output=True)
     assert (result.returncode, b"ann@a" in result.stdout) == (0, True)
     assert b"mailbox restart" in result.stderr
 
@@ -171,6 +169,6 @@ def test_uninstall_leaves_the_team_stops_and_keeps_mail_until_purged(pair):
 
 
 def test_an_agent_session_cannot_uninstall(machine):
-    machine.json("open", "api", "--session", "claude:s")
+    machine.client("api", session="claude:s").call("describe", activity="busy")
     result = machine.run("uninstall", "--purge", environment={"CLAUDE_CODE_SESSION_ID": "s"})
     assert (result.returncode, machine.process.poll()) == (4, None)

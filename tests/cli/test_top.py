@@ -56,8 +56,13 @@ def test_every_section_fits_any_screen_and_every_mailbox_can_be_reached(office):
 def test_the_graph_counts_new_mail_even_across_a_restart(started_at, rate):
     def overview(stored, started_at):
         return {
-            "machine": "a", "owner": "ann", "started_at": started_at, "restarts": {"store": 2},
-            "machines": [], "mailboxes": [], "stuck": [],
+            "machine": "a",
+            "owner": "ann",
+            "started_at": started_at,
+            "restarts": {"store": 2},
+            "machines": [],
+            "mailboxes": [],
+            "stuck": [],
             "latest": {"rows": [], "envelopes": [], "more": 0, "cursor": 0},
             "counts": {"stored": stored, "read": 0, "unread": 0, "queued": 0, "held": 0},
         }

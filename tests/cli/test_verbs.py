@@ -88,7 +88,7 @@ def test_a_failing_command_shows_in_attempts_expired_and_doctor(make_machine):
     (expired,) = eventually(lambda: machine.json("expired"))
     assert (expired["id"], expired["to"], expired["attempts"]) == (sent["id"], "hook@a", 1)
     assert json.loads((machine.folder / "got").read_text())["body"] == "go"
-    assert expired["reason"] in said(machine, "attempts")
+    assert "status 7" in said(machine, "attempts")
     assert b"hook@a cannot be woken" in machine.run("doctor").stdout
 
 

@@ -21,9 +21,7 @@ _FOLLOW = Option("--follow", "go on printing mail as it comes, until interrupted
 _SINCE = Option("--since T", "only mail since then: 2h, 2026-03-01 or 2026-03-01T09:30Z", values.moment)
 
 
-@verb(
-    "inbox", Option("--all", "the newest mail, read or not"), _FULL, LIMIT, AS, example="mailbox inbox --all"
-)
+@verb("inbox", Option("--all", "the newest mail, read or not"), _FULL, LIMIT, AS, example="mailbox inbox --all")
 def inbox(args: Arguments) -> None:
     """List unread mail, oldest first."""
     with connect(args) as client:

@@ -70,9 +70,7 @@ def _section(module: str) -> str:
 
 
 def _explain(verb: Verb) -> str:
-    about = "".join(
-        textwrap.fill(text, _WIDTH, break_on_hyphens=False) + "\n\n" for text in _paragraphs(verb)
-    )
+    about = "".join(textwrap.fill(text, _WIDTH, break_on_hyphens=False) + "\n\n" for text in _paragraphs(verb))
     options = (
         _entry(f"{option.flag} {option.value}", option.help + "; may be repeated" * option.repeats, 25)
         for option in verb.options.values()

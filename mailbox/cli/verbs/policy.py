@@ -35,9 +35,7 @@ def held(args: Arguments) -> None:
     messages.show(page)
     out.more(page.more, args.limit)
     if not out.json:
-        out.note(
-            "Settle with `mailbox approve ID...` or `mailbox reject ID...`." if page else "Nothing is held."
-        )
+        out.note("Settle with `mailbox approve ID...` or `mailbox reject ID...`." if page else "Nothing is held.")
 
 
 @verb("approve ID...", AS, example="mailbox approve 65a1c2e9f04b7k3mqx2d")

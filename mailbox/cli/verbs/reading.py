@@ -32,9 +32,7 @@ def read(args: Arguments) -> None:
     """
     with connect(args) as client:
         reader = _Reader(client, args.max_bytes, client.welcome["lease"] if args.no_ack else None)
-        while reader.count < args.limit and reader.take(
-            min(args.limit - reader.count, _PAGE), args.wait or 0
-        ):
+        while reader.count < args.limit and reader.take(min(args.limit - reader.count, _PAGE), args.wait or 0):
             pass
     if reader.remaining:
         out.note(_remains(reader.remaining), more=reader.remaining)

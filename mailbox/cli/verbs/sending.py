@@ -33,9 +33,7 @@ _WAITING = (
 )
 
 
-@verb(
-    "send TO[,TO] [TEXT]", *_CONTENT, *_WAITING, AS, example='mailbox send reviewer "Is the retry loop safe?"'
-)
+@verb("send TO[,TO] [TEXT]", *_CONTENT, *_WAITING, AS, example='mailbox send reviewer "Is the retry loop safe?"')
 def send(args: Arguments) -> None:
     """Send a message.
 
