@@ -1,5 +1,6 @@
 """The command line. Each verb lives with its grammar in one module, and only that module is imported."""
 
+import gc
 import sys
 
 
@@ -7,4 +8,6 @@ def main() -> int:
     words = sys.argv[1:]
     from mailbox.cli.dispatch import dispatch
 
-    return dispatch(words)
+    status = dispatch(words)
+    gc.freeze()  # collecting at exit would take a tenth of a short command's time
+    return status

@@ -35,12 +35,12 @@ def running(home: Home) -> Iterator[Client]:
 
 def stop(home: Home) -> int | None:
     """Returns once the daemon has let go of the home: its process id, or None if there was none."""
-    pid = daemon_pid(home)
+    pid: int | None
     try:
         with running(home) as client:
             pid = client.call("stop")["pid"]
     except (NoDaemon, Outdated) as error:
-        if pid is None:
+        if (pid := daemon_pid(home)) is None:
             return None
         if not pid or isinstance(error.__context__, PermissionError):
             raise

@@ -47,12 +47,16 @@ def whole(mail: Mail) -> str:
     return text.json_line(mail.as_dict()) if out.json else _block(mail, mail.body, [])
 
 
-def part(mail: Mail, offset: int, room: int, page: int) -> str | None:
+def part(mail: Mail, offset: int, room: int, page: int, *, brief: bool = False) -> str | None:
     """As much of the body from byte `offset` as prints in `room` bytes, or None if nothing would.
 
-    If some is left, the output gives the command that shows the next `page` bytes.
+    If some is left, the output gives the command that shows the next `page` bytes. A `brief` part leaves
+    out what a sender can make long: the recipients, the labels and the files.
     """
     data = mail.body.encode()
+    fields = mail.as_dict()
+    if brief:
+        fields = {name: fields[name] for name in ("id", "kind", "from")} | {"header_truncated": True}
 
     def through(end: int) -> str:
         body = data[offset:end].decode(errors="ignore")  # only the last character can be incomplete
@@ -60,9 +64,9 @@ def part(mail: Mail, offset: int, room: int, page: int) -> str | None:
         command = f"mailbox show {mail.id} --offset {end} --max-bytes {page}" if end < len(data) else None
         if out.json:
             place = {"offset": offset, "next_offset": command and end, "body_bytes": len(data)}
-            return text.json_line({**mail.as_dict(), "body": body, "truncated": bool(command), **place})
+            return text.json_line({**fields, "body": body, "truncated": bool(command), **place})
         cut = f"part: bytes {offset:,} to {end:,} of {len(data):,}"
-        return _block(mail, body, [f"{cut}; for more: {command}" if command else cut])
+        return _block(mail, body, [f"{cut}; for more: {command}" if command else cut], brief)
 
     if len(data) - offset <= room and fits(rest := through(len(data)), room):
         return rest
@@ -77,7 +81,7 @@ def fits(output: str, room: int) -> bool:
     return len(text.encoded(output)) <= room
 
 
-def _block(mail: Mail, body: str, footer: list[str]) -> str:
+def _block(mail: Mail, body: str, footer: list[str], brief: bool = False) -> str:
     person = f" ({mail.person})" if mail.kind == "mail" else ""
     header = f"{mail.kind} {mail.id} from {mail.sender}{person} to {addresses(mail.to)}"
     header += f", {out.when(mail.timestamp)}{', fyi' if mail.fyi else ''}"
@@ -90,6 +94,8 @@ def _block(mail: Mail, body: str, footer: list[str]) -> str:
     }
     fields = [f"{label}: {value}" for label, value in labelled.items() if value]
     fields += [f"file: {file.path or file.name} ({text.size(file.size)})" for file in mail.files]
+    if brief:
+        header, fields = f"{mail.kind} {mail.id} from {mail.sender} (header shortened)", []
     header, fields, quoted = text.line(header), [text.line(field) for field in fields], text.lines(body)
     if out.draws:
         from mailbox.cli.drawing import message

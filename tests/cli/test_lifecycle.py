@@ -111,6 +111,12 @@ def test_restart_replaces_the_daemon_unless_the_config_is_wrong(unstarted):
     assert [mail["body"] for mail in unstarted.json("read")] == ["kept"]
 
 
+def test_stop_reaches_a_daemon_that_has_lost_its_socket(machine):
+    (machine.home / "mailbox.sock").unlink()
+    assert machine.json("stop") == [{"pid": machine.process.pid}]
+    assert machine.process.wait() == 0
+
+
 def test_a_newer_command_says_to_restart_an_older_daemon(machine):
     upgraded = "import mailbox; mailbox.__version__ = '99.0'; from mailbox.cli import main; exit(main())"
     result = subprocess.run([sys.executable, "-c", upgraded, "who"], env=machine.environment, capture_output=True)

@@ -230,6 +230,16 @@ def test_max_bytes_bounds_the_output_and_loses_nothing(office):
     assert f"mailbox show {again.id} --offset".encode() in plain
 
 
+def test_a_header_too_large_for_max_bytes_blocks_nothing(office):
+    alice = office.client("alice")
+    for form in ([], ["--json"]):
+        alice.send("bob", "first", subject="s" * 1000)
+        alice.send("bob", "second")
+        output = office.run("read", "--as", "bob", "--max-bytes", "700", *form).stdout
+        assert (len(output) <= 700, b"first" in output, b"second" in output) == (True, True, True)
+        assert (b"header_truncated" if form else b"header shortened") in output
+
+
 def test_an_unusual_user_and_a_long_home_still_get_a_daemon(tmp_path):
     machine = Machine(tmp_path / ("long" * 38), "unused", "unused")
     machine.environment |= {"USER": "José M", "LOGNAME": "José M"}

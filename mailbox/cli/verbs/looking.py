@@ -60,7 +60,8 @@ def show(args: Arguments) -> None:
     start = args.offset
     while start < len(data) and data[start] & 0xC0 == 0x80:  # inside a character
         start -= 1
-    if (part := messages.part(mail, start, room, room)) is None:
+    part = messages.part(mail, start, room, room) or messages.part(mail, start, room, room, brief=True)
+    if part is None:
         raise BadInput(f"--max-bytes {room} is too small for even the header of {mail.id}")
     out.write(part)
 

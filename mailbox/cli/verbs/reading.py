@@ -119,4 +119,6 @@ class _Reader:
             room = min(max(2 * room, _PREVIEW), self._room)
             if output := messages.part(mail, 0, room, self._max_bytes):
                 return output
-        return None
+        if self._room < self._capacity:
+            return None  # the next read has more room
+        return messages.part(mail, 0, min(_PREVIEW, self._room), self._max_bytes, brief=True)
