@@ -119,11 +119,9 @@ def _give_up(db: Db, machine: Machine, reason: str) -> None:
 
 
 def _expire_keys(db: Db) -> None:
-    db.sql.write(
-        "DELETE FROM keys WHERE (box, key) IN (SELECT box, key FROM keys WHERE used_at <= ? LIMIT ?)",
-        db.now - db.settings.key_lifetime,
-        _STEP,
-    )
+    cutoff = db.now - db.settings.key_lifetime
+    for box, key in db.sql.rows("SELECT box, key FROM keys WHERE used_at <= ? LIMIT ?", cutoff, _STEP):
+        db.sql.write("DELETE FROM keys WHERE box = ? AND key = ?", box, key)
 
 
 def _expire_tokens(db: Db) -> None:

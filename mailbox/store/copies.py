@@ -115,7 +115,7 @@ class Copies:
     def select(self, messages: Iterable[int], condition: str = "1", *parameters: Any) -> list[Group]:
         """The copies of some messages, of which there must be at least one."""
         rows = self._sql.rows(
-            "SELECT slot, box, via, origin, flags, state, lane, json_group_array(message) FROM copies "
+            "SELECT slot, box, via, origin, flags, state, lane, json_group_array(message) FROM copies NOT INDEXED "
             f"WHERE message IN carray(?) AND ({condition}) GROUP BY 1, 2, 3, 4, 5, 6, 7",
             numbers(messages),
             *parameters,
