@@ -63,7 +63,8 @@ def _daemon(home: Home) -> list[Finding]:
 def _link(machine: dict[str, Any]) -> Finding:
     name = machine["machine"]
     if machine["state"] == "removed":
-        return Finding("link", f"this machine, {name}, was removed from its team", "join with a new invite")
+        why = machine["last_error"]
+        return Finding("link", f"{name}: {why}", None if why == "left the team" else "join with a new invite")
     if machine["online"]:
         return Finding("link", f"{name} is online")
     why = f" ({machine['last_error']})" if machine["last_error"] else ""

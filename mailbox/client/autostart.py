@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 START_LOCK = "start.lock"
 _PATIENCE = 60.0
 _PAUSE = 0.01
-_ABSENT = (FileNotFoundError, ConnectionRefusedError)
+_ABSENT = (FileNotFoundError, NotADirectoryError, ConnectionRefusedError)
 #: The daemon outlives the session that started it, and the commands that it runs must not pass for that one.
 _OF_ONE_SESSION = (
     *("MAILBOX_NAME", "TMUX", "CODEX_THREAD_ID", "CODEX_SESSION_ID", "CODEX_SANDBOX"),
