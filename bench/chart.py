@@ -3,8 +3,7 @@
 from html import escape
 
 from bench.report import number
-from bench.sheet import Sheet
-from bench.traffic import RATE
+from bench.sheet import RATE, Sheet
 
 _WIDTH, _LEFT, _LONGEST, _TOP, _ROW = 680, 205, 385, 68, 30
 

@@ -67,10 +67,13 @@ class Shift:
     server_clock: dict[str, float]  # seconds used in all, by the end
 
     @property
+    def began(self) -> float:
+        return min(span.began for span in self.spans if span.role == "sender")
+
+    @property
     def seconds(self) -> float:
         """From the first send to the end of the last role."""
-        began = min(span.began for span in self.spans if span.role == "sender")
-        return max(span.ended for span in self.spans) - began
+        return max(span.ended for span in self.spans) - self.began
 
     def cpu(self, role: str) -> float:
         return sum(span.cpu for span in self.spans if span.role == role)

@@ -6,6 +6,9 @@ from statistics import median
 #: A row and a column. The column's name ends with its unit.
 Cell = tuple[str, str]
 
+RATE, TIME, P50, P99 = "messages/s", "time (ms)", "p50 (ms)", "p99 (ms)"
+MEMORY, IDLE = "daemon (MB)", "idle (% of a core)"
+
 
 @dataclass(frozen=True)
 class Figure:

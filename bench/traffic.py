@@ -9,10 +9,9 @@ from bench import bodies, crew
 from bench.contenders import Site
 from bench.crew import Role, Shift, Stopwatch
 from bench.meters import percentile, require
+from bench.sheet import P50, P99, RATE
 
 BATCH = 500
-RATE = "messages/s"
-P50, P99 = "p50 (ms)", "p99 (ms)"
 _PATIENCE = 60
 
 

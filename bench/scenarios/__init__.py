@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.run import Run
-from bench.scenarios import bursts, delays
+from bench.scenarios import bursts, delays, disk, growth, neighbours, teams
 from bench.sheet import Sheet
 
 _ALL: list[Callable[[Run, Sheet], None]] = [
@@ -16,5 +16,16 @@ _ALL: list[Callable[[Run, Sheet], None]] = [
     bursts.asynchronous,
     bursts.receipts,
     bursts.replies,
+    disk.floors,
+    disk.slow_disk,
+    neighbours.busy,
+    neighbours.stuck_reader,
+    neighbours.drop,
+    teams.broadcast,
+    teams.attachment,
+    teams.offline,
+    teams.team,
+    growth.history,
+    growth.lookups,
 ]
 SCENARIOS = {scenario.__name__.replace("_", "-"): scenario for scenario in _ALL}

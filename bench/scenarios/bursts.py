@@ -7,8 +7,8 @@ from bench.contenders import Contender
 from bench.contenders.ours import Homes, Mailbox, catch_up
 from bench.meters import cpu_seconds
 from bench.run import Run
-from bench.sheet import Sheet
-from bench.traffic import RATE, Load
+from bench.sheet import RATE, Sheet
+from bench.traffic import Load
 
 BURST = 100_000
 _INDEXED = "mailbox, counting its index"

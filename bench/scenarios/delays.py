@@ -3,8 +3,8 @@
 from bench import traffic
 from bench.contenders.ours import Mailbox
 from bench.run import Run
-from bench.sheet import Sheet
-from bench.traffic import P50, P99, Load
+from bench.sheet import P50, P99, Sheet
+from bench.traffic import Load
 
 
 def paced_load(run: Run) -> Load:
