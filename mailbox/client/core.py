@@ -10,13 +10,13 @@ and sends back the result or throws in the `OSError`:
 
 from __future__ import annotations
 
-import json
 import os
 import time
 
 from mailbox import __version__, errors
+from mailbox.client.codec import decode, encode
 from mailbox.home import Home
-from mailbox.protocol import LOCAL_VERSION, MAX_LINE
+from mailbox.protocol import LOCAL_VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     Steps = Generator[bytes | float | None, bytes, T]
 
 CONNECT = None
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
-_from_json = json.JSONDecoder().raw_decode
 
 
 def calling_session() -> str | None:
@@ -38,18 +36,6 @@ def calling_session() -> str | None:
         if conversation := os.environ.get(variable):
             return f"{harness}:{conversation}"
     return None
-
-
-def encode(request: Json) -> bytes:
-    try:
-        line = (_to_json(request) + "\n").encode()
-    except UnicodeEncodeError:
-        raise errors.BadInput("the text is not valid UTF-8; attach other data as a file") from None
-    if len(line) > MAX_LINE:
-        raise errors.BadInput(
-            f"the request is {len(line):,} bytes; the limit is {MAX_LINE:,}, and for a body it is max_body"
-        )
-    return line
 
 
 class Identity:
@@ -153,7 +139,7 @@ class Conversation:
 
     def _exchange(self, line: bytes, progress: Callable[[int, int], object] | None) -> Steps[Json]:
         while True:
-            answer: Json = _from_json((yield line).decode())[0]
+            answer = decode((yield line))
             line = b""
             if self._unanswered:
                 self._unanswered -= "progress" not in answer

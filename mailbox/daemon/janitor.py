@@ -1,4 +1,4 @@
-"""The janitor: sleeps until the next thing expires, indexes while mail pauses, and notices the machine's sleep."""
+"""The janitor: sleeps until the next thing expires, indexes in lulls, and notices the machine's sleep."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from mailbox.store.db import Db
 if TYPE_CHECKING:
     from mailbox.daemon.node import Node
 
-INDEX_AFTER = 1.0  # seconds with no new mail
+# Indexing waits for a second in which fewer than this many messages were stored.
+_LULL, _LULL_MESSAGES = 1.0, 200
 _LONGEST_SLEEP = 3600.0
 _AFTER_FAILURE = 30.0
 
@@ -30,8 +31,8 @@ class JanitorActor(Actor[Look]):
         self._node = node
         self._rested_at = node.now(), trio.current_time()
         self._rest = 0.0
-        self._newest = 0
-        self._newest_at = 0.0
+        self._window = trio.current_time(), node.live.stored
+        self._index_at: float | None = None
 
     async def catch_up(self) -> None:
         await self.handle([])
@@ -51,11 +52,9 @@ class JanitorActor(Actor[Look]):
     async def _work(self) -> float:
         """Do one bounded piece, if any is due. Returns how long to rest."""
         node = self._node
-        due, newest, is_behind, has_peers = await node.store.read(_standing)
-        if newest != self._newest:
-            self._newest, self._newest_at = newest, trio.current_time()
+        due, is_behind, has_peers = await node.store.read(_standing)
         until_chores = due - node.now()
-        until_index = self._newest_at + INDEX_AFTER - trio.current_time() if is_behind else _LONGEST_SLEEP
+        until_index = self._until_index(is_behind)
         if until_chores <= 0:
             await node.store.call(chores.step)
         elif until_index <= 0.001:
@@ -66,6 +65,17 @@ class JanitorActor(Actor[Look]):
             return max(0.001, min(until_chores, until_index, node.settings.heartbeat if has_peers else _LONGEST_SLEEP))
         return 0
 
+    def _until_index(self, is_behind: bool) -> float:
+        now, stored = trio.current_time(), self._node.live.stored
+        if not is_behind:
+            self._index_at = None
+            return _LONGEST_SLEEP
+        if self._index_at is None or stored - self._window[1] >= _LULL_MESSAGES:
+            self._index_at, self._window = now + _LULL, (now, stored)
+        elif now - self._window[0] >= _LULL:
+            self._window = now, stored
+        return self._index_at - now
+
     def _notice_sleep(self) -> None:
         node, (wall, clock) = self._node, self._rested_at
         unaccounted = node.now() - wall - min(trio.current_time() - clock, self._rest)
@@ -74,5 +84,5 @@ class JanitorActor(Actor[Look]):
             node.links.post_to_all(link.Woke())
 
 
-def _standing(db: Db) -> tuple[float, int, bool, bool]:
-    return chores.next_due(db), db.newest, index.is_behind(db), len(db.directory.machines) > 1
+def _standing(db: Db) -> tuple[float, bool, bool]:
+    return chores.next_due(db), index.is_behind(db), len(db.directory.machines) > 1

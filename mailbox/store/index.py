@@ -1,6 +1,6 @@
 """The index of history, which is kept behind the hot path.
 
-Filing mail writes nothing here. The janitor indexes in small steps when mail pauses, and a query first has
+Filing mail writes nothing here. The janitor indexes in small steps in lulls, and a query first has
 whatever is left indexed, so it never misses filed mail. Besides its words, each message is indexed under
 tags, so that one mailbox's history, one thread or one sender's mail is a look-up and not a scan.
 """

@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from mailbox.store import arriving, files, index, threads
 from mailbox.store.db import Db
-from mailbox.store.sql import numbers
+from mailbox.store.sql import numbers, texts
 
 _STEP = 500
 _STEP_BYTES = 2**23
@@ -40,6 +40,7 @@ def step(db: Db, state: Pruning) -> Pruning:
         _STEP,
     )
     going: list[int] = []
+    their_threads: set[str] = set()
     after, seen, size = state.after, 0, 0
     for number, id, envelope_id, thread, subject, length, is_spent in rows:
         after, seen = number, seen + 1
@@ -50,13 +51,14 @@ def step(db: Db, state: Pruning) -> Pruning:
             continue
         going.append(number)
         state.let_go.add(envelope_id)
-        if thread is not None:
-            state.let_go.add(thread)
+        their_threads.add(thread or id)
         weight = _release(db, number, id, envelope_id, subject, length)
         size += weight
         if size > _STEP_BYTES:
             break
     if going:
+        with_rows = db.sql.rows("SELECT id FROM threads WHERE id IN carray(?)", texts(their_threads))
+        state.let_go.update(id for (id,) in with_rows)
         index.forget(db, going)
         db.sql.write("REPLACE INTO meta VALUES ('clock', ?)", db.clock)
         db.sql.write("DELETE FROM messages WHERE number IN carray(?)", numbers(going))

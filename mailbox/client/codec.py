@@ -1,0 +1,56 @@
+"""Requests and answers as JSON lines.
+
+msgspec is several times faster than `json`, but importing it would double the time of a short command. So a
+process takes it up once it has shown that it moves a lot of mail.
+"""
+
+from __future__ import annotations
+
+import json
+
+from mailbox.errors import BadInput
+from mailbox.protocol import MAX_LINE
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_LINES_BEFORE_MSGSPEC = 100
+_BYTES_PER_LINE = 2**14  # a longer one counts as several
+
+_to_text = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+_from_text = json.JSONDecoder().raw_decode
+
+
+class _Codec:
+    def __init__(self) -> None:
+        self.dump: Callable[[Any], bytes] = lambda value: self._count(_to_text(value).encode())
+        self.load: Callable[[bytes], Any] = lambda line: _from_text(self._count(line).decode())[0]
+        self._lines = 0
+
+    def _count(self, line: bytes) -> bytes:
+        if self._lines > _LINES_BEFORE_MSGSPEC:
+            import msgspec
+
+            self.dump, self.load = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+        self._lines += 1 + min(len(line) // _BYTES_PER_LINE, _LINES_BEFORE_MSGSPEC // 4)
+        return line
+
+
+_codec = _Codec()
+
+
+def encode(request: dict[str, Any]) -> bytes:
+    try:
+        line = _codec.dump(request)
+    except UnicodeEncodeError:
+        raise BadInput("the text is not valid UTF-8; attach other data as a file") from None
+    if len(line) > MAX_LINE:
+        raise BadInput(f"the request is {len(line):,} bytes; the limit is {MAX_LINE:,}, and for a body it is max_body")
+    return line + b"\n"
+
+
+def decode(line: bytes) -> dict[str, Any]:
+    answer: dict[str, Any] = _codec.load(line)
+    return answer
