@@ -1,0 +1,96 @@
+"""The real client's operations and retries, on a line in memory."""
+
+from functools import partial
+
+import msgspec
+import trio
+
+from mailbox.client import operations
+from mailbox.client.core import CONNECT, Conversation, Identity
+from mailbox.daemon.connection import Hangup
+from tests.simulation.network import Pipe
+
+_LATENCY = 0.0001
+
+
+class Line:
+    """The daemon's end is that of a `SocketLine`."""
+
+    def __init__(self):
+        self.requests, self.answers = Pipe(), Pipe()
+        self.ended = trio.Event()
+
+    async def read(self, limit):
+        request = await self.requests.get(Hangup())
+        if isinstance(request, Exception):
+            raise request
+        return request
+
+    async def wait_for_more(self):
+        await self.requests.wait()
+
+    async def write(self, answer):
+        self.answers.put(msgspec.json.encode(answer), _LATENCY)
+
+    def cut(self):
+        """Requests that were written still arrive; their answers do not."""
+        self.requests.close()
+        self.answers.cut()
+
+    def close(self):
+        self.answers.close()
+        self.ended.set()
+
+
+class Client:
+    """Has the operations of `mailbox.client.Client`, to be awaited, one at a time."""
+
+    def __init__(self, machine, name=None, **options):
+        self.machine = machine
+        self.line = None
+        self._identity = Identity(name, home=machine.home.path, **{"autostart": False, "create": True, **options})
+        self._identity._hello |= {"name": name, "caller": None}  # whatever the environment says
+        self._talk = Conversation(self._identity)
+
+    @property
+    def welcome(self):
+        return self._identity.welcome
+
+    def __getattr__(self, operation):
+        return partial(self._run, getattr(operations, "acknowledge" if operation == "ack" else operation))
+
+    def close(self):
+        self._talk.connected = False
+        if self.line is not None:
+            self.line.cut()
+
+    async def _run(self, operation, /, *args, **kwargs):
+        steps = operation(self._talk, *args, **kwargs)
+        advance = partial(next, steps)
+        while True:
+            self.machine.world.calling = self.machine
+            try:
+                step = advance()
+            except StopIteration as stop:
+                return stop.value
+            try:
+                advance = partial(steps.send, await self._do(step))
+            except OSError as error:
+                advance = partial(steps.throw, error)
+            except BaseException:
+                self.close()
+                raise
+
+    async def _do(self, step):
+        if isinstance(step, bytes):
+            if step:
+                self.line.requests.put(step)
+            return await self.line.answers.get(ConnectionResetError())
+        if step is CONNECT:
+            if self.line is not None:  # so that the mail which the old connection had leased comes first again
+                self.close()
+                await self.line.ended.wait()
+            self.line = self.machine.accept()
+        else:
+            await trio.sleep(step)
+        return b""

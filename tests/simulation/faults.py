@@ -1,0 +1,132 @@
+"""What goes wrong in the simulation. Each fault ends by itself, and leaves the machine running."""
+
+import os
+
+import trio
+
+from mailbox.errors import MailboxError
+
+ACTORS = ("store", "directory", "mailboxes", "threads", "links", "janitor", "port", "connections")
+
+
+class Faults:
+    """One machine's."""
+
+    def __init__(self, scenario, machine):
+        self.scenario, self.machine = scenario, machine
+        self.world, self.random, self.network = scenario.world, scenario.world.random, scenario.world.network
+        self._backup = None
+
+    async def run(self, kinds):
+        while True:
+            await trio.sleep(self.random.expovariate(1 / self.scenario.calm))
+            if self.scenario.actions_left <= 0:
+                return
+            kind = self.random.choice(kinds)
+            self.world.tell(f"FAULT on {self.machine.name}: {kind.__name__}")
+            self.scenario.faults[kind.__name__] += 1
+            await kind(self)
+
+    def _other(self):
+        other = self.random.choice([each for each in self.world.machines if each is not self.machine])
+        self.world.tell(f"  towards {other.name}")
+        return other
+
+    async def _a_while(self):
+        await trio.sleep(self.random.choice([0.05, 0.05, 1, 1, 5, 20]) * self.random.random())
+
+    async def _start(self):
+        await self.machine.wait_until_down()
+        self.world.tell(f"{self.machine.name} is down")
+        await self._a_while()
+        self.machine.disk.calm()
+        await self.machine.start()
+        self.world.tell(f"{self.machine.name} is up")
+
+    async def _kill(self, power_cut):
+        """At once, or at one of the next writes or syncs."""
+        machine = self.machine
+        if self.random.random() < 0.7:
+            machine.disk.after(self.random.randrange(40), lambda: machine.kill(power_cut=power_cut))
+            with trio.move_on_after(2):
+                await machine.wait_until_down()
+        machine.kill(power_cut=power_cut)
+        await self._start()
+
+    # The daemon
+
+    async def restart(self):
+        await self.machine.stop()
+        await self._start()
+
+    async def kill(self):
+        await self._kill(power_cut=False)
+
+    async def power_cut(self):
+        await self._kill(power_cut=True)
+
+    async def crash_an_actor(self):
+        kind = self.random.choice(ACTORS)
+        if actors := self.machine.actors(kind):
+            self.machine.crash(self.random.choice(actors))
+
+    async def cut_a_client(self):
+        """In the midst of a commit, so that an answer is likely to be lost."""
+        self.machine.disk.after(0, lambda: [line.cut() for line in self.machine.lines if self.random.random() < 0.7])
+
+    # The network
+
+    async def cut_a_link(self):
+        self.network.cut(self.machine, self._other())
+
+    async def stall_a_link(self):
+        other = self._other()
+        gate = self.network.hold(self.machine, other)
+        await self._a_while()
+        if self.random.random() < 0.5:
+            self.network.cut(self.machine, other)
+        gate.open()
+
+    async def silence_a_link(self):
+        self.network.silence(self.machine, self._other())
+
+    async def part(self):
+        self.network.part(self.machine, other := self._other())
+        await self._a_while()
+        self.network.mend(self.machine, other)
+
+    async def jump_the_clock(self):
+        self.machine.skew += self.random.uniform(1, 300)
+
+    # The disk
+
+    async def fail_a_sync(self):
+        self.machine.disk.failing_syncs = 1
+
+    async def fill_the_disk(self):
+        machine = self.machine
+        free, machine.free_bytes, machine.disk.is_full = machine.free_bytes, 0, self.random.random() < 0.5
+        await self._a_while()
+        machine.free_bytes, machine.disk.is_full = free, False
+
+    async def back_up_or_restore(self):
+        ledger, machine = self.scenario.ledger, self.machine
+        if self._backup is None or self.random.random() < 0.2:
+            begun = ledger.tick()
+            try:
+                answer = await machine.call("backup", path=os.path.join(self.world.folder, f"backup-{begun}"))
+            except MailboxError:
+                return
+            self._backup = answer["path"], begun
+            self.world.tell(f"{machine.name} is backed up")
+            await self._a_while()
+        path, begun = self._backup
+        async with self.scenario.without_users(machine):
+            machine.kill(power_cut=True)
+            machine.disk.calm()
+            ledger.restored(machine.name, begun)
+            await machine.restore(path)
+            self.world.tell(f"{machine.name} is restored")
+
+
+KINDS = [kind for name, kind in vars(Faults).items() if not name.startswith("_") and name != "run"]
