@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from bench.run import Run
-from bench.scenarios import bursts, delays, disk, growth, neighbours, teams
+from bench.scenarios import bursts, delays, disk, growth, interfaces, neighbours, teams
 from bench.sheet import Sheet
 
 _ALL: list[Callable[[Run, Sheet], None]] = [
@@ -25,7 +25,9 @@ _ALL: list[Callable[[Run, Sheet], None]] = [
     teams.attachment,
     teams.offline,
     teams.team,
+    interfaces.commands,
     growth.history,
     growth.lookups,
+    interfaces.verbs,
 ]
 SCENARIOS = {scenario.__name__.replace("_", "-"): scenario for scenario in _ALL}
