@@ -161,5 +161,4 @@ VERBS = [
     _plain("waiting"),
     _plain("expired"),
     _plain("attempts"),
-    Verb("prune", _other, "--older-than 90d", lambda c, _: c.call("prune", older_than=90 * 86400), as_owner=True),
 ]

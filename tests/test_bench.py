@@ -17,7 +17,7 @@ def bench(*arguments):
 
 
 def test_a_tiny_run_without_peers_gives_a_table_json_and_a_chart(tmp_path):
-    names = ["burst", "linked", "latency", "replies", "drop"]
+    names = ["burst", "linked", "latency", "replies"]
     result = bench(*names, "--peers", "none", "--runs", 1, "--scale", 0.005, "--scratch", tmp_path, "--out", tmp_path)
     assert result.returncode == 0, result.stderr
     scenarios = json.loads((tmp_path / "results.json").read_text())["scenarios"]

@@ -70,7 +70,7 @@ def verbs(run: Run, sheet: Sheet) -> None:
     The CLI is the whole process. On the link, `Client` corresponds with a mailbox on a second daemon. Where a
     verb acts on a message, that has just arrived, so a look-up includes indexing it. `who` lists every mailbox,
     so it grows with their number. Not here: verbs that never end (`listen`, `top`), read the whole store
-    (`backup`, `restore`, `export`, `doctor`), or change the installation or the team.
+    (`backup`, `restore`, `export`, `prune`, `doctor`), or change the installation or the team.
     """
     with ExitStack() as stack:
         empty, large = (

@@ -1,5 +1,6 @@
 """What one mailbox's heavy work does to the others."""
 
+import json
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +17,6 @@ from bench.sheet import MEMORY, P50, P99, Sheet
 from bench.traffic import Load
 from mailbox.client import Client, Draft, Mail
 from mailbox.client.blocking import dial
-from mailbox.client.core import encode
 from mailbox.home import Home
 from mailbox.protocol import LOCAL_VERSION
 from tests.machines import eventually
@@ -90,6 +90,10 @@ def busy(run: Run, sheet: Sheet) -> None:
     sheet.limit("during a burst", P99, 20)
 
 
+def _line(request: dict[str, object]) -> bytes:
+    return json.dumps(request).encode() + b"\n"
+
+
 def stuck_reader(run: Run, sheet: Sheet) -> None:
     """200,000 messages for a reader that never reads.
 
@@ -97,8 +101,8 @@ def stuck_reader(run: Run, sheet: Sheet) -> None:
     two other mailboxes are timed before and after. In the end the mail is read and checked.
     """
     load = Load(run.scaled(200_000))
-    hello = encode({"op": "hello", "protocol": LOCAL_VERSION, "name": load.names[0]})
-    asking = encode({"op": "receive", "limit": 500, "wait": 3600})
+    hello = _line({"op": "hello", "protocol": LOCAL_VERSION, "name": load.names[0]})
+    asking = _line({"op": "receive", "limit": 500, "wait": 3600})
     for contender in run.alternate(Mailbox()):
         with run.scratch() as folder, contender.serve(folder, load.names) as site:
             pid = site.servers["server"]
