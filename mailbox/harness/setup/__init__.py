@@ -1,0 +1,166 @@
+"""`mailbox setup`: registering the hook and the MCP server with each installed harness."""
+
+import argparse
+import difflib
+import json
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from mailbox.errors import MailboxError
+from mailbox.harness import NO_EXTRA
+from mailbox.harness.setup.documents import Document
+from mailbox.harness.setup.entries import SERVER, ClaudeCode, Codex, Harness, command, place
+from mailbox.home import Home
+
+_TRUST = 'Codex will open with "Hooks need review": choose "Trust all and continue", or approve them in /hooks.'
+
+Report = dict[str, Any]
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        "mailbox setup",
+        description="Connect Claude Code and Codex: add mailbox's hooks and MCP server to their settings.",
+        epilog="example: mailbox setup --dry-run",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="show the changes, and make none")
+    parser.add_argument("--remove", action="store_true", help="take out what setup added")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each harness")
+    options = parser.parse_args(argv)
+    if not options.remove and not _has_extra():
+        raise MailboxError(NO_EXTRA)
+    reports = _apply(removing=options.remove, dry_run=options.dry_run)
+    for report in reports:
+        if options.json:
+            print(json.dumps(report))
+        else:
+            print(*_told(report, removing=options.remove, dry_run=options.dry_run), sep="\n")
+    if not options.remove:
+        program, *arguments = command("mcp")
+        snippet = {"mcpServers": {SERVER: {"command": program, "args": arguments}}}
+        pasted = f"For any other MCP client, paste this into its settings:\n  {json.dumps(snippet)}"
+        print(json.dumps({"harness": "other", "snippet": snippet}) if options.json else pasted)
+    failures = [report["error"] for report in reports if report["error"]]
+    for failure in failures:
+        print(json.dumps({"error": "failed", "message": failure}) if options.json else failure, file=sys.stderr)
+    return 1 if failures else 0
+
+
+def remove() -> list[str]:
+    """Take out all that `setup` added. Returns lines to show."""
+    reports = _apply(removing=True, dry_run=False)
+    lines = [f"Removed mailbox from {change['path']}." for report in reports for change in report["changes"]]
+    return lines + [report["error"] for report in reports if report["error"]]
+
+
+def faults() -> list[tuple[str, str]]:
+    """What keeps an installed harness from getting mail, each with its cure."""
+    found = []
+    for harness in ClaudeCode(set()), Codex(set()):
+        if not harness.is_installed:
+            continue
+        if not _has_extra():
+            return [(f"{harness.title} is installed, but cannot be connected", NO_EXTRA)]
+        try:
+            harness.load()
+            harness.add()
+        except MailboxError as error:
+            found.append((str(error), "mend that file, and run `mailbox setup`"))
+            continue
+        for document, what in (harness.hooks, "a hook"), (harness.servers, "the MCP server"):
+            if document.after != document.before:
+                fault = f"{harness.title}: {what} is missing from {document.path}, or out of date"
+                found.append((fault, "run `mailbox setup`"))
+        if harness.hooks.after == harness.hooks.before and harness.untrusted():
+            found.append((f"{harness.title} does not yet trust the hooks", "start it, and approve them in /hooks"))
+    return found
+
+
+def _has_extra() -> bool:
+    return bool(find_spec("mcp") and find_spec("tomlkit"))
+
+
+def _apply(*, removing: bool, dry_run: bool) -> list[Report]:
+    home = Home()
+    record = Path(home.path, "setup.txt")
+    found_empty = set(record.read_text(errors="surrogateescape").splitlines()) if record.exists() else set()
+    reports = [_edit(kind(found_empty), removing, dry_run) for kind in (ClaudeCode, Codex)]
+    if dry_run:
+        return reports
+    if found_empty and not removing:
+        home.create()
+        record.write_text("\n".join(sorted(found_empty)), errors="surrogateescape")
+    elif removing and not any(report["error"] for report in reports):
+        record.unlink(missing_ok=True)
+    return reports
+
+
+def _edit(harness: Harness, removing: bool, dry_run: bool) -> Report:
+    """Neither of a harness's files is written unless both could be read."""
+    report: Report = {"harness": harness.name, "title": harness.title, "installed": harness.is_installed}
+    report |= {"changes": [], "restart": [], "needs_trust": False, "error": None}
+    if not harness.is_installed:
+        return report
+    try:
+        harness.load()
+        harness.remove() if removing else harness.add()
+        for document in harness.hooks, harness.servers:
+            if document.after != document.before:
+                if not dry_run:
+                    _write(document, harness)
+                summary = f"{'Removes' if removing else 'Adds'} {harness.contents(document)}."
+                change = {"path": str(document.path), "summary": summary, "diff": _difference(document)}
+                report["changes"].append(change)
+    except ImportError:
+        return report  # without the extra, nothing was ever added
+    except MailboxError as error:
+        return report | {"error": str(error)}
+    except OSError as error:
+        return report | {"error": f"cannot write the settings of {harness.title}: {error}"}
+    return report | {"restart": _running(harness) if report["changes"] else [], "needs_trust": harness.untrusted()}
+
+
+def _write(document: Document, harness: Harness) -> None:
+    is_ours_alone = document.after.strip() in ("", "{}") and place(document) not in harness.found_empty
+    if is_ours_alone and not document.path.is_symlink():
+        document.path.unlink()
+    else:
+        document.save()
+
+
+def _difference(document: Document) -> list[str]:
+    """Only the changed lines, since their neighbours may hold secrets."""
+    lines = difflib.unified_diff(document.before.splitlines(), document.after.splitlines(), n=0, lineterm="")
+    return [line for line in list(lines)[2:] if not line.startswith("@@")]
+
+
+def _running(harness: Harness) -> list[dict[str, Any]]:
+    return [
+        {"pid": process.pid, "directory": process.info["cwd"]}
+        for process in psutil.process_iter(["name", "uids", "cwd"])
+        if (process.info["name"] or "").removesuffix(".exe") == harness.name
+        and process.info["uids"]
+        and process.info["uids"].real == os.getuid()
+    ]
+
+
+def _told(report: Report, *, removing: bool, dry_run: bool) -> list[str]:
+    title = report["title"]
+    if not report["installed"]:
+        return [f"{title}: not installed."]
+    if report["error"] and not report["changes"]:
+        return [f"{title}: left as it was."]
+    lines = [] if report["changes"] else [f"{title}: {'nothing to remove' if removing else 'already set up'}."]
+    for change in report["changes"]:
+        lines.append(f"{title}: {'would change' if dry_run else 'changed'} {change['path']}")
+        lines += [f"  {line}" for line in [change["summary"], *change["diff"] * dry_run]]
+    for session in report["restart"]:
+        lines.append(f"  Restart the {title} that is open in {session['directory']} (process {session['pid']}).")
+    if report["restart"] and report["harness"] == "codex":
+        lines.append("  Its background server too: codex app-server daemon stop")
+    return lines + [f"  {_TRUST}"] * report["needs_trust"]
