@@ -10,9 +10,9 @@ from msgspec import Struct
 from actors import Actor, Reply
 from mailbox.daemon import link, processes
 from mailbox.errors import MailboxError
-from mailbox.model.mailboxes import Box, Process
+from mailbox.model.mailboxes import Process
 from mailbox.protocol.peer import Presence
-from mailbox.store import boxes, links
+from mailbox.store import boxes, links, sessions
 from mailbox.store.db import Db
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class DirectoryActor(Actor[Message]):
         """`looks` has, for each mailbox, its process if that is known to have ended."""
         node = self._node
         found = await node.store.read(lambda db: {id: db.directory.living(id) for id in looks})
-        wrong = {id: ended for id, ended in looks.items() if ended or self._is_wrong(found[id])}
+        wrong = await node.store.read(lambda db: {id: gone for id, gone in looks.items() if gone or _is_wrong(db, id)})
         for id, box in found.items():
             self._watch(id, box.process if box else None)
         try:
@@ -91,11 +91,6 @@ class DirectoryActor(Actor[Message]):
         except MailboxError:
             for id, ended in wrong.items():
                 self.timers.set(id, node.settings.retry_first, Ended(id, ended) if ended else Look([id]))
-
-    def _is_wrong(self, box: Box | None) -> bool:
-        if box is None or box.kind != "session":
-            return False
-        return (box.offline_since is None) != bool(box.process or self._node.live.attached[box.id])
 
     def _watch(self, box: int, process: Process | None) -> None:
         if box in self._watched:
@@ -112,6 +107,15 @@ class DirectoryActor(Actor[Message]):
             await self.ref.tell(Ended(box, process))
 
 
-def _refresh(db: Db, sessions: dict[int, Process | None]) -> None:
-    for box, ended in sessions.items():
+def _is_wrong(db: Db, id: int) -> bool:
+    box = db.directory.living(id)
+    if box is None or box.kind != "session":
+        return False
+    if box.harness is not None and box.private != sessions.is_private(box.harness.directory, db.settings):
+        return True
+    return (box.offline_since is None) != boxes.is_online(db, box, box.process)
+
+
+def _refresh(db: Db, wrong: dict[int, Process | None]) -> None:
+    for box, ended in wrong.items():
         boxes.refresh_session(db, box, ended)

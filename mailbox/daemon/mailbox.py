@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, assert_never
 from msgspec import Struct
 
 from actors import Actor, Reply
+from mailbox.daemon.relay import Offer
+from mailbox.daemon.turns import Shown, Step, Turns
 from mailbox.daemon.waking import Knocked, TryDoor, Waker
 from mailbox.errors import MailboxError
 from mailbox.model.leases import Holder, Lease, Leases
@@ -57,7 +59,7 @@ class LeaseOver(Struct):
     lease: Lease
 
 
-Message = Take | Release | Filed | Settled | Changed | Reopened | LeaseOver | Knocked | TryDoor
+Message = Take | Release | Filed | Settled | Changed | Reopened | LeaseOver | Knocked | TryDoor | Step | Shown | Offer
 
 
 class MailboxActor(Actor[Message]):
@@ -66,15 +68,18 @@ class MailboxActor(Actor[Message]):
         self.box = box
         self.leases = Leases()
         self._readers: list[Take] = []
-        self._waker = Waker(self)
+        self.turns = Turns(self)
+        self.waker = Waker(self)
 
     def is_idle(self) -> bool:
-        return not self._readers and not self.leases.all and super().is_idle()
+        return not self._readers and not self.leases.all and not self.waker.relay.is_open and super().is_idle()
 
     async def catch_up(self) -> None:
         leased = list(self.leases.by_message)
         unread = await self.node.store.read(reading.still_unread, self.box, leased)
-        await self.handle([Settled([m for m in leased if m not in unread]), Release([]), Filed(rewound=True)])
+        await self.handle(
+            [Settled([m for m in leased if m not in unread]), Release([]), Filed(rewound=True), Changed()]
+        )
 
     async def handle(self, messages: list[Message]) -> None:
         leases = self.leases
@@ -84,7 +89,7 @@ class MailboxActor(Actor[Message]):
                     self._readers.append(message)
                 case Filed():
                     leases.cursor *= not message.rewound
-                    self._waker.expect_more(message.more_coming)
+                    self.waker.expect_more(message.more_coming)
                 case Settled():
                     self._forget(leases.settle(message.messages))
                 case Release():
@@ -93,13 +98,21 @@ class MailboxActor(Actor[Message]):
                     self._forget(leases.release(list(message.lease.flags)))
                 case Reopened():
                     await self.catch_up()
-                case Changed() | TryDoor() | Knocked():
+                case Step():
+                    await self.turns.step(message)
+                case Shown():
+                    self.turns.shown(message)
+                case Offer():
+                    self.waker.accept(message)
+                case Changed():
+                    self.turns.follow(await self.node.store.read(lambda db: db.directory.living(self.box)))
+                case TryDoor() | Knocked():
                     pass
                 case _:
                     assert_never(message)
         if self._readers:
             await self._serve_readers()
-        await self._waker.consider()
+        await self.waker.consider()
 
     async def lease(self, holder: Holder, limit: int, max_bytes: int, seconds: float | None = None) -> Page:
         """Lease the oldest free mail."""

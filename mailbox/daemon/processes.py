@@ -3,11 +3,14 @@
 import os
 import select
 import sys
+from functools import lru_cache
 
 import psutil
 import trio
 
 from mailbox.model.mailboxes import Process
+
+_SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "zsh")
 
 
 def find(pid: int) -> Process | None:
@@ -19,6 +22,23 @@ def find(pid: int) -> Process | None:
         return Process(pid, process.create_time() - (psutil.boot_time() if sys.platform == "linux" else 0))
     except psutil.Error:
         return None
+
+
+def behind_shells(pid: int) -> Process | None:
+    """A harness's process, given that of a hook's parent, which may be a shell that lasts no longer than the hook."""
+    try:
+        process = psutil.Process(pid)
+        while process.name() in _SHELLS and (parent := process.parent()):
+            process = parent
+        found = find(process.pid)
+        return found and Process(found.pid, round(found.started, 2), _terminal(process))
+    except psutil.Error:
+        return None
+
+
+@lru_cache(maxsize=256)
+def _terminal(process: psutil.Process) -> str | None:
+    return process.terminal()
 
 
 def is_alive(process: Process) -> bool:

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 from msgspec import Struct, structs
 
-from mailbox.doors import Door, DoorFailed
+from mailbox.daemon.attempts import Attempt, Handover, Nudging, Resuming, json_lines
+from mailbox.daemon.relay import Offer, Relay
+from mailbox.doors import DoorFailed, nudger_of
 from mailbox.errors import MailboxError
-from mailbox.model import wakes
-from mailbox.model.leases import Holder
+from mailbox.model import harnesses, wakes
 from mailbox.model.mailboxes import Box
-from mailbox.protocol import views
 from mailbox.store import doors, reading
-from mailbox.store.copies import WAKES
+from mailbox.store.copies import BY_SESSION, WAKES
 from mailbox.store.db import Db
-from mailbox.store.pages import LISTING_BYTES, NUMBER, Page
+from mailbox.store.pages import LISTING_BYTES, NUMBER
 
 if TYPE_CHECKING:
     from mailbox.daemon.mailbox import MailboxActor
+
+__all__ = ["Knocked", "TryDoor", "Waker", "json_lines"]
 
 _MOST_MAIL = 10_000  # in one attempt
 _GATHER, _GATHER_AT_MOST = 1.0, 5.0  # how long a wake waits for the rest of a peer's backlog
@@ -34,23 +35,25 @@ class Knocked(Struct):
     pass
 
 
-class Attempt(Holder):
-    def __init__(self, door: Door, box: Box, page: Page, through: int) -> None:
-        self.door = door
-        self.box = box
-        self.page = page
-        self.through = through
-        self.scope = trio.CancelScope()
-        self.is_over = False
-        self.failure: DoorFailed | None = None
+class Standing(NamedTuple):
+    """Of a mailbox's unread mail that wakes: how much, how much is not from sessions, and the newest's position."""
+
+    waking: int
+    urgent: int
+    newest_waking: int
 
 
-def json_lines(page: Page) -> bytes:
-    return "".join(json.dumps(mail.as_dict()) + "\n" for mail in views.Page(structs.asdict(page))).encode()
+class Due(NamedTuple):
+    """A mailbox's unleased mail that asks for a wake."""
+
+    newest: int
+    counts: bool  # against the budget: it is for a session, and all from sessions
+    braked_until: float | None
 
 
 class Waker:
     def __init__(self, actor: MailboxActor) -> None:
+        self.relay = Relay()
         self._actor = actor
         self._node = actor.node
         self._attempt: Attempt | None = None
@@ -58,6 +61,9 @@ class Waker:
         self._gather_until = 0.0
         self._remark: str | None = None
         self._remarked_through = 0
+        self._heard_at = trio.current_time()  # from the session's hooks
+        self._is_queued = False  # the harness has a nudge that it has yet to act on
+        self._has_returned = False  # the door is back, so a failed wake is due again
 
     def expect_more(self, more_coming: bool) -> None:
         if more_coming:
@@ -67,6 +73,37 @@ class Waker:
             self._gather_until = min(now + _GATHER, self._gathering_since + _GATHER_AT_MOST)
         else:
             self._gather_until = 0
+
+    # What the session does
+
+    def accept(self, offer: Offer) -> None:
+        self._has_returned |= self.relay.accept(offer)
+        if offer.failure is not None and isinstance(self._attempt, Nudging):
+            self._attempt.fail(DoorFailed("the session's inbox socket refused the nudge", offer.failure))
+
+    def note_event(self, event: harnesses.Event) -> None:
+        self._heard_at = trio.current_time()
+        self._is_queued &= event not in ("start", "prompt", "interrupt")
+
+    def note_taken(self) -> None:
+        if self._attempt is not None:
+            self._attempt.note_taken()
+
+    def note_read(self) -> None:
+        if isinstance(self._attempt, Resuming):
+            self._attempt.has_read = True
+
+    async def admit(self, *, if_none: bool) -> bool:
+        """Whether waking mail may prolong the session's turn, which is then counted."""
+        box, tally = await self._node.store.read(self._standing)
+        due = self._due(box, tally) if box else None
+        if box is None or due is None:
+            return if_none
+        if due.braked_until is None:
+            await self._count(box, due)
+        return due.braked_until is None
+
+    # Trying the door
 
     async def consider(self) -> None:
         """Do whatever is due. If the store cannot record it now, look again later."""
@@ -79,58 +116,96 @@ class Waker:
         actor, node = self._actor, self._node
         if self._attempt is not None and self._attempt.is_over:
             await self._conclude(self._attempt)
-        box, waking, newest = await node.store.read(self._standing)
+        box, tally = await node.store.read(self._standing)
+        if box is None or box.process is None:
+            self.relay.dismiss()
         if self._attempt is not None:
-            if box is None:
-                self._attempt.scope.cancel()
+            self._attempt.review(box, tally.waking)
             return
-        if box is None or (box.door is None and box.wake is None and self._remark is None):
-            actor.timers.cancel("door")
-            return
-        wake = box.wake
-        if wake is not None and (not waking or (wake.expired and newest > wake.through)):
-            await node.store.call(doors.set_wake, box.id, wake := None)
-        await self._tell_senders(wakes.remark(wake))
         actor.timers.cancel("door")
-        door = node.door_of(box)
-        if door is None or (wake and wake.expired) or waking <= actor.leases.count(WAKES, WAKES):
+        if box is None or (box.door is None and box.wake is None and self._remark is None):
             return
-        delay = self._gather_until - trio.current_time()
+        wake, due = await self._revise(box, tally), self._due(box, tally)
+        if due is not None and due.braked_until is not None:
+            if box.brake and not box.brake.told:
+                await node.store.call(doors.tell_of_loop, box.id)
+            await self._tell_senders(wakes.BRAKED)
+            actor.timers.set("door", due.braked_until - node.now(), TryDoor())
+            return
+        await self._tell_senders(wakes.remark(wake))
+        if due is None or box.door is None or (wake and wake.expired):
+            return
+        delay = max(self._gather_until, self._heard_at + self._patience(box)) - trio.current_time()
         if wake is not None and wake.next_try is not None:
             delay = max(delay, min(wake.next_try - node.now(), node.settings.retry_last))
         if delay > 0.001:
             actor.timers.set("door", delay, TryDoor())
-        else:
-            await self._begin(door, box, newest)
-
-    def _standing(self, db: Db) -> tuple[Box | None, int, int]:
-        tally = db.copies.tally(self._actor.box)
-        return db.directory.living(self._actor.box), tally.waking, tally.newest_waking
-
-    async def _begin(self, door: Door, box: Box, newest: int) -> None:
-        attempt = Attempt(door, box, Page([], []), newest)
-        attempt.page = await self._actor.lease(attempt, _MOST_MAIL, LISTING_BYTES)
-        if attempt.page.rows:
+        elif attempt := await self._prepare(box, due.newest):
             self._attempt, self._gathering_since = attempt, None
-            self._actor.tasks.start_soon(self._knock, attempt)
+            actor.tasks.start_soon(self._run, attempt)
+            await self._count(box, due)
 
-    async def _knock(self, attempt: Attempt) -> None:
-        handover = self._node.settings.handover
-        with attempt.scope:
-            try:
-                with trio.fail_after(handover):
-                    await attempt.door.knock(json_lines(attempt.page))
-            except trio.TooSlowError:
-                attempt.failure = DoorFailed(f"the door did not finish within handover ({handover:g} s)")
-            except DoorFailed as failure:
-                attempt.failure = failure
-        attempt.is_over = True
+    def _standing(self, db: Db) -> tuple[Box | None, Standing]:
+        tally = db.copies.tally(self._actor.box)
+        return db.directory.living(self._actor.box), Standing(tally.waking, tally.urgent, tally.newest_waking)
+
+    def _due(self, box: Box, tally: Standing) -> Due | None:
+        leases, newest = self._actor.leases, tally.newest_waking
+        if tally.waking <= leases.count(WAKES, WAKES):
+            return None
+        if box.kind != "session" or tally.urgent > leases.count(WAKES | BY_SESSION, WAKES):
+            return Due(newest, False, None)
+        return Due(
+            newest, True, wakes.braked_until(box.brake, newest, self._node.now(), self._node.settings.wake_budget)
+        )
+
+    async def _count(self, box: Box, due: Due) -> None:
+        if due.counts and (box.brake is None or box.brake.through < due.newest):
+            await self._node.store.call(doors.count_wake, box.id, due.newest)
+
+    async def _revise(self, box: Box, tally: Standing) -> wakes.Wake | None:
+        """The run of failures, ended if its mail is gone, and armed again by new mail or the door's return."""
+        wake, has_returned, self._has_returned = box.wake, self._has_returned, False
+        if wake is None:
+            return None
+        if not tally.waking or (wake.expired and (has_returned or tally.newest_waking > wake.through)):
+            wake = None
+        elif has_returned:
+            wake = structs.replace(wake, next_try=self._node.now())
+        if wake != box.wake:
+            await self._node.store.call(doors.set_wake, box.id, wake)
+        return wake
+
+    def _patience(self, box: Box) -> float:
+        """How long a working session's hooks get to fetch the mail. Claude Code does not say when it is interrupted."""
+        if box.activity in (None, "idle") or box.harness is None or box.command:
+            return 0
+        return self._node.settings.retry_first if box.harness.name == "claude" else self._node.settings.handover
+
+    async def _prepare(self, box: Box, newest: int) -> Attempt | None:
+        node, settings = self._node, self._node.settings
+        if door := node.door_of(box):
+            handover = Handover(door, box, newest, settings.handover)
+            handover.page = await self._actor.lease(handover, _MOST_MAIL, LISTING_BYTES)
+            return handover if handover.page.rows else None
+        nudger = self.relay if box.door == "claude" else nudger_of(box, node.live.home)
+        if nudger is None:
+            return None
+        text = harnesses.nudge(node.live.random.randbytes(4).hex())
+        if box.door == "resume":
+            return Resuming(nudger, text, box, newest, settings.resume_wait)
+        is_queued, self._is_queued = self._is_queued and nudger.queues, nudger.queues
+        return Nudging(nudger, None if is_queued else text, box, newest, settings.handover)
+
+    async def _run(self, attempt: Attempt) -> None:
+        await attempt.run()
         self._actor.ref.post(Knocked())
 
     async def _conclude(self, attempt: Attempt) -> None:
         messages = [row[NUMBER] for row in attempt.page.rows]
         await self._node.store.call(_record, attempt, messages)
         self._actor.leases.release(messages)
+        self._is_queued &= isinstance(attempt, Nudging) and attempt.is_sent
         self._attempt = None
 
     async def _tell_senders(self, remark: str | None) -> None:
@@ -153,6 +228,7 @@ def _record(db: Db, attempt: Attempt, messages: list[int]) -> None:
         reading.acknowledge_numbers(db, box.id, messages)
     else:
         wake = wakes.failed(box.wake, failure.reason, failure.detail, attempt.through, db.now, db.settings)
-    doors.record_attempt(db, box, attempt.door.name, wake)
-    if box.command != attempt.box.command:  # mended meanwhile, so the new door gets its turn at once
+        wake = structs.replace(wake, door=attempt.name)
+    doors.record_attempt(db, box, attempt.name, wake)
+    if attempt.is_outdated(box):  # the new door gets its turn at once
         doors.set_wake(db, box.id, None)

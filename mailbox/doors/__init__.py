@@ -25,6 +25,30 @@ class Door(Protocol):
         """
 
 
+class Nudger(Protocol):
+    """A door to an agent's conversation. It carries no mail: the hook or a tool fetches that."""
+
+    name: str
+    queues: bool  # a nudge that it has accepted is never lost, and so must not be repeated
+
+    async def nudge(self, text: str) -> None:
+        """Raises `DoorFailed`. When cancelled, it must leave nothing running."""
+
+
+def nudger_of(box: Box, home: Home) -> Nudger | None:
+    """Those that the daemon works by itself. Claude Code's needs the session's MCP server."""
+    from mailbox.doors import codex, resume, tmux
+
+    harness, conversation = box.harness, (box.key or "").partition(":")[2]
+    if harness and box.door == "codex":
+        return codex.CodexDoor(conversation, harness, home, interrupted=box.interrupted)
+    if harness and box.door == "resume":
+        return resume.ResumeDoor(conversation, harness, home)
+    if harness and box.door == "tmux" and harness.pane and box.process:
+        return tmux.TmuxDoor(harness.pane, box.process.terminal, harness, home)
+    return None
+
+
 def door_of(box: Box, home: Home) -> Door | None:
     from mailbox.doors.command import CommandDoor
 

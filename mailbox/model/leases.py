@@ -47,6 +47,13 @@ class Leases:
         self.cursor = min([self.cursor, *(self.by_message[message].first_position - 1 for message in leased)])
         return self.settle(leased)
 
+    def hand_over(self, messages: Iterable[int], holder: Holder) -> None:
+        """Give these leased messages to another holder, and free those that were leased along with them."""
+        given = set(messages)
+        for lease in dict.fromkeys(self.by_message[message] for message in given if message in self.by_message):
+            self.release([message for message in lease.flags if message not in given])
+            lease.holder = holder
+
     def held_by(self, is_holder: Callable[[Holder], bool]) -> list[int]:
         return [message for lease in self.all if is_holder(lease.holder) for message in lease.flags]
 

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
+from mailbox.model.harnesses import Harness
 from mailbox.model.mail import Incarnation, Label
 from mailbox.model.names import Name
-from mailbox.model.wakes import Wake
+from mailbox.model.wakes import Brake, Wake
 
 MAX_GROUPS = 64
 MAX_LISTINGS = 20_000  # from one machine
@@ -42,6 +43,7 @@ class Command(Struct, frozen=True):
 class Process(Struct, frozen=True):
     pid: int
     started: float  # tells it from a later process with the same id
+    terminal: str | None = None
 
 
 class Box(Struct, omit_defaults=True):
@@ -65,17 +67,46 @@ class Box(Struct, omit_defaults=True):
     branch: str | None = None
     private: bool = False  # kept off the team: unlisted there, and closed to its mail
     threads_held: int = 0
+    is_main: bool = False  # of some agent
+    brake: Brake | None = None
+    # A session's, once a harness has registered it:
+    harness: Harness | None = None
+    hooked: bool = False  # its hooks run, so its turns are known
+    checked: bool = False  # its process is known to check its actions
+    interrupted: bool = False  # its person cut its last turn short
     # An agent's:
     main: int | None = None
 
     @property
     def door(self) -> str | None:
-        return "exec" if self.command else None
+        harness = self.harness
+        if self.command:
+            return "exec"
+        if harness is None or harness.name == "mcp" or harness.inbound == "refuse":
+            return None
+        if self.offline_since is None:
+            return "tmux" if harness.pane else harness.name
+        return "resume" if self.serves_an_agent and harness.mode and harness.inbound == "accept" else None
+
+    @property
+    def serves_an_agent(self) -> bool:
+        return self.is_main or self.threads_held > 0
+
+    @property
+    def why_no_door(self) -> str | None:
+        """For a harness's session, where that is not plain."""
+        if self.harness is None or self.door:
+            return None
+        if self.harness.inbound != "accept":
+            return f"its harness is set to {self.harness.inbound} messages from other sessions"
+        if self.serves_an_agent and self.offline_since is not None:
+            return "the session is closed, and is not resumed because its permissions were never recorded"
+        return None
 
     @property
     def acts_unchecked(self) -> bool:
         """Whether mail filed here could be acted on with no person or sandbox in the way."""
-        return self.command is not None
+        return self.door in ("exec", "resume") or (self.harness is not None and not self.checked)
 
     def listing(self) -> Listing:
         return Listing(

@@ -38,6 +38,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_peer_bytes: Count = 8 * 2**30
     min_free_bytes: Annotated[int, Meta(ge=0, le=2**62)] = 64 * 2**20
     notify: str | None = None  # "" runs nothing; unset means the desktop's notifier
+    tmux: bool = False  # type nudges into the panes of sessions that have no better door
+    private: tuple[Annotated[str, Meta(pattern=r"\A[/~]")], ...] = ()  # folders whose sessions stay off the team
 
 
 def parse(data: bytes, path: str) -> Settings:

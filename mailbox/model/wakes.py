@@ -2,7 +2,9 @@
 
 from msgspec import Struct
 
-from mailbox.model.settings import Settings
+from mailbox.model.settings import HOUR, Settings
+
+BRAKED = "filed without waking: other sessions have woken it too often in the last hour (wake_budget)"
 
 
 class Wake(Struct, frozen=True):
@@ -14,6 +16,7 @@ class Wake(Struct, frozen=True):
     next_try: float | None  # None once it has expired
     through: int  # the position of the newest mail that it covers; later mail arms an expired wake
     detail: str = ""  # for this machine's eyes only, such as a command's last words
+    door: str = "exec"
 
     @property
     def explanation(self) -> str:
@@ -22,6 +25,38 @@ class Wake(Struct, frozen=True):
     @property
     def expired(self) -> bool:
         return self.next_try is None
+
+
+class Brake(Struct, frozen=True):
+    """When other sessions' mail has woken a session, or prolonged its turn, since its person last typed."""
+
+    times: tuple[float, ...] = ()
+    through: int = 0  # the position of the newest mail counted; retries, and the rest of a backlog, are free
+    told: bool = False  # the owner has heard of this loop
+
+
+def braked_until(brake: Brake | None, newest: int, now: float, budget: int) -> float | None:
+    """When mail from sessions, up to the position `newest`, may next wake; None if it may now."""
+    if brake is None or newest <= brake.through or len(brake.times) < budget:
+        return None
+    until = brake.times[-budget] + HOUR
+    return until if until > now else None
+
+
+def counted(brake: Brake | None, newest: int, now: float) -> Brake:
+    brake = brake or Brake()
+    if newest <= brake.through:
+        return brake
+    recent = tuple(time for time in brake.times if time > now - HOUR)
+    return Brake((*recent, now), newest, brake.told and bool(recent))
+
+
+def loop_notice(address: str, budget: int) -> str:
+    return (
+        f"Braked: other sessions have woken {address} {budget} times in an hour, so their mail is now filed "
+        f"without waking it. See: mailbox log --with {address}\n"
+        f"To let it go on, type anything in that session. To wake it once: mailbox send {address} 'Carry on'"
+    )
 
 
 def backoff(failures: int, first: float, last: float) -> float:

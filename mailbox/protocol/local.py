@@ -20,6 +20,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
+from mailbox.model.harnesses import Event, Harness
 from mailbox.model.mail import Draft, Label
 from mailbox.model.mailboxes import Activity, Command
 from mailbox.model.policy import Rule
@@ -30,6 +31,16 @@ Limit = Annotated[int, Meta(ge=1, le=2**62)]
 Cursor = Annotated[int, Meta(ge=0, le=2**62)]
 Ids = Annotated[list[str], Meta(max_length=10_000)]
 Names = Annotated[list[str], Meta(max_length=10_000)]
+Pid = Annotated[int, Meta(ge=0, le=2**31 - 1)]
+
+
+class Conversation(Struct):
+    """What a hook or an MCP server knows of the agent's conversation that it runs for."""
+
+    harness: Harness
+    pid: Pid  # the harness's process, or a shell that it started
+    repo: Label | None = None
+    branch: Label | None = None
 
 
 class Request(Struct, tag_field="op", tag=str.lower, kw_only=True):
@@ -57,6 +68,7 @@ class Hello(Request):
     create: bool = False
     incarnation: str | None = None
     caller: Label | None = None  # the key of the agent session that this client runs under, if any
+    conversation: Conversation | None = None  # names and registers `session`, if that has to be opened
 
 
 class Stop(OwnerRequest):
@@ -102,7 +114,7 @@ class Describe(Request):
     activity: Activity | None = None
     repo: str | None = None
     branch: Label | None = None
-    pid: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None  # a session's process; 0 once it has ended
+    pid: Pid | None = None  # a session's process; 0 once it has ended
 
 
 class Who(Request):
@@ -144,7 +156,7 @@ class Status(Request):
     ids: Ids
 
 
-class Typed(Request):
+class Typed(OwnerRequest):
     """A line that the owner typed into the acting session: a root, already read, for each agent whose main
     session this is. -> {ids}"""
 
@@ -279,6 +291,46 @@ class Delegate(Request):
 
     thread: str
     session: str
+
+
+# Agents' conversations
+
+
+class Turn(Request):
+    """An event in the acting session's conversation. A `stop` or a `call` acknowledges what has been `shown`.
+
+    Mail that may be shown now, up to `max_bytes`, is leased to this connection. `nudge` says whether the prompt
+    was our own, and `hooked` whether the session's hooks run. -> {mail: page, nudge, hooked, directory}
+    """
+
+    event: Event
+    conversation: Conversation | None = None
+    turn: Label | None = None  # the harness's id for it
+    prompt: str | None = None  # with `prompt`, unless the harness wrote it itself
+    cleared: bool = False  # with `start`: this conversation takes the place of one that was cleared
+    max_bytes: Cursor = 0
+
+
+class Shown(Request):
+    """This leased mail is on its way to the model: the turn takes over its leases. What was leased with it is
+    released. -> {}"""
+
+    ids: Ids
+
+
+class Current(Request):
+    """The key of the conversation that a Claude Code process has open, or null. -> {session}"""
+
+    pid: Pid
+
+
+class Nudge(Request):
+    """Wait for a nudge to pass on to the acting Claude Code session; null once its process has left it.
+
+    `failure` says why the last one could not be passed on. -> {text}
+    """
+
+    failure: Label | None = None
 
 
 # Policy

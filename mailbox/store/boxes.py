@@ -11,7 +11,7 @@ from mailbox.model.mailboxes import MAX_GROUPS, Box, BoxKind, Command, Process
 from mailbox.model.policy import EVERYONE, Rule
 from mailbox.model.states import DROPPED, OPEN
 from mailbox.protocol.local import Hello
-from mailbox.store import outcomes, threads
+from mailbox.store import outcomes, sessions, threads
 from mailbox.store.copies import HELD_LANE, INBOX, PARKED, lane_of
 from mailbox.store.db import Db
 
@@ -39,16 +39,19 @@ def find_acting(db: Db, hello: Hello) -> Box | None:
 
 
 def open_acting(db: Db, hello: Hello) -> Box:
-    """Open the mailbox that a greeting means if need be, and bring it online."""
+    """Open the mailbox that a greeting means if need be, and bring it online. A harness's has to be `register`ed."""
     box = find_acting(db, hello)
-    if box is None and hello.session is not None:
+    if box is None and hello.session is not None and hello.conversation is not None:
+        box = _open_session(db, hello.session, sessions.wish(hello.conversation))
+        box = db.directory.update(box, **sessions.particulars(db, None, hello.conversation, None))
+    elif box is None and hello.session is not None:
         box = _open_session(db, hello.session, "session" if hello.name is None else hello.name)
     elif box is None and hello.name is not None:
         box = create(db, names.check_new(hello.name), "permanent")
     elif box is None:
         caller = hello.caller or ""
         box = _open_session(db, caller, names.fit(caller.partition(":")[0], "session"))
-    return db.directory.update(box, offline_since=None)
+    return box if box.harness else db.directory.update(box, offline_since=None)
 
 
 def open_boxes(
@@ -88,17 +91,43 @@ def describe(db: Db, box: int, changes: dict[str, Any]) -> Box:
     return db.directory.update(db.directory.acting(box), **changes)
 
 
+def register(db: Db, id: int, changes: dict[str, Any], *, cleared: bool) -> Box:
+    """Record what a harness says of a session. It may have taken another's place in its process."""
+    directory = db.directory
+    box = describe(db, id, changes)
+    old = sessions.displaced(db, box, cleared=cleared) if box.harness else None
+    if old is None:
+        return box
+    sessions.go_offline(db, old)
+    if not cleared:
+        return box
+    directory.update(old, name=names.first_free(names.suffixed(old.name, "old"), directory.named), groups=())
+    assert box.harness is not None and old.harness is not None
+    if box.harness.mode is None:
+        directory.update(box, harness=replace(box.harness, mode=old.harness.mode), checked=old.checked)
+    directory.update(box, name=old.name, groups=old.groups)
+    for agent in [agent for agent in directory.agents.values() if agent.main == old.id]:
+        declare(db, agent.name, old.name, False)
+    return directory.boxes[id]
+
+
+def is_online(db: Db, session: Box, process: Process | None) -> bool:
+    """While it has a process or a connection; but a harness's MCP server may outlast the conversation."""
+    return process is not None or (session.harness is None and db.live.attached[session.id] > 0)
+
+
 def refresh_session(db: Db, box: int, ended: Process | None = None) -> None:
-    """A session is online while it has a connection or a process. `ended` is a process known to be gone."""
+    """`ended` is a process known to be gone."""
     session = db.directory.living(box)
     if session is None or session.kind != "session":
         return
     process = None if session.process == ended else session.process
-    if process is not None or db.live.attached[box]:
+    if session.harness is not None:
+        db.directory.update(session, private=sessions.is_private(session.harness.directory, db.settings))
+    if is_online(db, session, process):
         db.directory.update(session, process=process, offline_since=None)
     elif session.offline_since is None or session.process is not None:
-        db.directory.update(session, process=None, offline_since=db.now, activity=None)
-        db.events.chores = True
+        sessions.go_offline(db, session)
 
 
 def rename(db: Db, old: str, new: str) -> Box:
@@ -127,6 +156,7 @@ def end(db: Db, box: Box, reason: str) -> None:
     """End an incarnation. Mail that it had for an agent goes back to that agent; the janitor drops the rest."""
     served = db.directory.serves_an_agent(box)
     db.directory.update(box, ended=reason)
+    _note_main(db, box.main)
     if served or box.kind == "session":
         _pass_on_agent_mail(db, box)
     db.events.chores = True
@@ -147,6 +177,8 @@ def declare(db: Db, typed: str, main: str, account_manager: bool) -> None:
         raise Refused(f'"{name}" is a {agent.kind} mailbox; rename or close it, or give the agent another name')
     former = directory.living(agent.main)
     agent = directory.update(agent, main=session.id)
+    _note_main(db, session.id)
+    _note_main(db, former.id if former else None)
     _pass_on_agent_mail(db, agent)
     if former is not None and former.id != session.id:
         _pass_on_agent_mail(db, former)
@@ -154,6 +186,11 @@ def declare(db: Db, typed: str, main: str, account_manager: bool) -> None:
         directory.own.account_manager = agent.id
         directory.save_own()
     db.events.chores = True
+
+
+def _note_main(db: Db, id: int | None) -> None:
+    if box := db.directory.living(id):
+        db.directory.update(box, is_main=any(agent.main == id for agent in db.directory.agents.values()))
 
 
 def delegate(db: Db, acting: int, id: str, typed: str) -> tuple[Box, Box]:

@@ -1,5 +1,8 @@
 """What is stored of waking: failed attempts, the log of them all, and what senders are told."""
 
+from msgspec.structs import replace
+
+from mailbox.model import wakes
 from mailbox.model.mailboxes import Box
 from mailbox.model.states import FILED
 from mailbox.model.wakes import Wake
@@ -24,6 +27,17 @@ def record_attempt(db: Db, box: Box, door: str, wake: Wake | None) -> None:
 def set_wake(db: Db, box: int, wake: Wake | None) -> None:
     if living := db.directory.living(box):
         db.directory.update(living, wake=wake)
+
+
+def count_wake(db: Db, box: int, newest: int) -> None:
+    if living := db.directory.living(box):
+        db.directory.update(living, brake=wakes.counted(living.brake, newest, db.now))
+
+
+def tell_of_loop(db: Db, box: int) -> None:
+    if (living := db.directory.living(box)) and living.brake and not living.brake.told:
+        db.directory.update(living, brake=replace(living.brake, told=True))
+        outcomes.tell_owner(db, "loop", wakes.loop_notice(db.directory.address_of(living), db.settings.wake_budget))
 
 
 def attempts(db: Db, limit: int) -> list[dict[str, object]]:

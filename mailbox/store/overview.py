@@ -174,6 +174,7 @@ def _stuck_copy(db: Db, position: int, message: int, slot: int, box_id: int, sta
         "since": ids.time_of(position),
         "attempts": wake.attempts if wake else 0,
         "reason": reason
+        or (box and state == FILED and box.why_no_door)
         or (wake and wake.explanation)
         or status.why_waiting(db, party, state)
         or (no_door if box else "on its way"),

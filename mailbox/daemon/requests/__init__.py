@@ -5,12 +5,12 @@ from functools import reduce
 from typing import Any
 
 from mailbox.daemon.caller import Caller
-from mailbox.daemon.requests import boxes, looking, mail, team, upkeep
+from mailbox.daemon.requests import boxes, looking, mail, team, turns, upkeep
 from mailbox.daemon.requests.table import HANDLERS
 from mailbox.errors import BadInput, Refused
 from mailbox.protocol import local
 
-__all__ = ["AnyRequest", "boxes", "handle", "looking", "mail", "team", "upkeep"]
+__all__ = ["AnyRequest", "boxes", "handle", "looking", "mail", "team", "turns", "upkeep"]
 
 AnyRequest: Any = reduce(operator.or_, HANDLERS)
 

@@ -24,7 +24,7 @@ async def hello(caller: Caller, request: local.Hello) -> object:
         )
     box = await caller.store.read(boxes.find_acting, request)
     is_own_session = request.session is not None or (request.name is None and request.caller is not None)
-    if box is None or (box.offline_since is not None and is_own_session):
+    if box is None or (box.offline_since is not None and is_own_session and box.harness is None):
         box = await caller.store.call(boxes.open_acting, request)
     welcome = await caller.store.read(_welcome, caller, request, box)
     caller.box = box.id
@@ -36,7 +36,7 @@ async def hello(caller: Caller, request: local.Hello) -> object:
 def _welcome(db: Db, caller: Caller, request: local.Hello, box: Box) -> dict[str, Any]:
     directory = db.directory
     agent = directory.sessions.get(request.caller or "")
-    caller.is_guarded = agent is not None and agent.activity is not None
+    caller.is_guarded = box.harness is not None or (agent is not None and agent.harness is not None)
     if caller.is_guarded and box.id == directory.own.owner:
         raise Refused(f"an agent's session cannot act as {box.name}, its owner; leave out --as to act as itself")
     return {
@@ -55,8 +55,17 @@ def _welcome(db: Db, caller: Caller, request: local.Hello, box: Box) -> dict[str
 
 @handles(local.Open)
 async def open_boxes(caller: Caller, request: local.Open) -> object:
+    await _keep_from_owner(caller, request.names)
     opened = await caller.store.call(boxes.open_boxes, request.names, request.session, request.groups, request.command)
     return await _listed(caller, opened)
+
+
+async def _keep_from_owner(caller: Caller, typed: list[str]) -> None:
+    """An agent may not put a door on the owner's mailbox, or have it serve an agent."""
+    if caller.is_guarded:
+        owner = await caller.store.read(lambda db: db.directory.boxes[db.directory.own.owner].name)
+        if any(name.partition("@")[0].strip().lower() == owner for name in typed):
+            raise Refused(f"{owner} is the owner's mailbox, and this is an agent's session; ask your person to run it")
 
 
 @handles(local.Close)
@@ -93,10 +102,16 @@ async def who(caller: Caller, request: local.Who) -> object:
 
 @handles(local.Declare)
 async def declare(caller: Caller, request: local.Declare) -> object:
-    if request.account_manager and caller.is_guarded:
+    await _keep_from_owner(caller, [request.main])
+    if caller.is_guarded and (request.account_manager or await caller.store.read(_is_account_manager, request.name)):
         raise Refused("only the owner names an account manager; ask your person to run it")
     await caller.store.call(boxes.declare, request.name, request.main, request.account_manager)
     return await caller.store.read(overview.agents, names.check(request.name))
+
+
+def _is_account_manager(db: Db, typed: str) -> bool:
+    manager = db.directory.living(db.directory.own.account_manager)
+    return manager is not None and manager.name == names.check(typed)
 
 
 @handles(local.Agents)
@@ -106,6 +121,7 @@ async def agents(caller: Caller, request: local.Agents) -> object:
 
 @handles(local.Delegate)
 async def delegate(caller: Caller, request: local.Delegate) -> object:
+    await _keep_from_owner(caller, [request.session])
     id = await caller.store.read(history.thread_of, request.thread)
     ref = caller.node.threads[id]
     parties: tuple[Box, Box] = await ref.ask(lambda reply: thread.Delegate(caller.box, request.session, reply))

@@ -1,0 +1,130 @@
+"""One try at a door, of each kind: handing mail over, nudging an open session, and resuming a closed one."""
+
+import json
+import math
+
+import trio
+from msgspec import structs
+
+from mailbox.doors import Door, DoorFailed, Nudger
+from mailbox.model.leases import Holder
+from mailbox.model.mailboxes import Box
+from mailbox.protocol import views
+from mailbox.store import pages
+from mailbox.store.pages import Page
+
+
+def json_lines(page: Page) -> bytes:
+    return "".join(json.dumps(mail.as_dict()) + "\n" for mail in views.Page(structs.asdict(page))).encode()
+
+
+class Attempt(Holder):
+    _too_slow: str
+
+    def __init__(self, name: str, box: Box, through: int, seconds: float) -> None:
+        self.name = name
+        self.box = box
+        self.through = through
+        self.page = pages.EMPTY  # the mail that success acknowledges
+        self.is_over = False
+        self.failure: DoorFailed | None = None
+        self._seconds = seconds
+        self._scope = trio.CancelScope()
+        self._clock = trio.move_on_after(seconds)
+
+    async def run(self) -> None:
+        with self._scope, self._clock:
+            try:
+                await self._try()
+            except DoorFailed as failure:
+                self.failure = failure
+        if self._clock.cancelled_caught:
+            self.failure = DoorFailed(self._too_slow.format(self._seconds))
+        self.is_over = True
+
+    async def _try(self) -> None:
+        raise NotImplementedError
+
+    def fail(self, failure: DoorFailed) -> None:
+        self.failure = failure
+        self._scope.cancel()
+
+    def note_taken(self) -> None:
+        """The session's hook, or its tool, has fetched mail."""
+
+    def review(self, box: Box | None, waking: int) -> None:
+        """Something about the mailbox has changed."""
+        if box is None:
+            self._scope.cancel()
+
+    def is_outdated(self, box: Box) -> bool:
+        """Whether the mailbox has had another door since this began."""
+        return box.command != self.box.command
+
+
+class Handover(Attempt):
+    _too_slow = "the door did not finish within handover ({:g} s)"
+
+    def __init__(self, door: Door, box: Box, through: int, seconds: float) -> None:
+        super().__init__(door.name, box, through, seconds)
+        self._door = door
+
+    async def _try(self) -> None:
+        await self._door.knock(json_lines(self.page))
+
+
+class Nudging(Attempt):
+    """It lasts until the mail is fetched, which keeps one nudge in flight. Without `text`, an earlier one is."""
+
+    _too_slow = "the session was nudged, but did not fetch its mail within handover ({:g} s)"
+
+    def __init__(self, door: Nudger, text: str | None, box: Box, through: int, seconds: float) -> None:
+        super().__init__(door.name, box, through, seconds)
+        self.is_sent = text is None
+        self._door = door
+        self._text = text
+        self._taken = trio.Event()
+
+    async def _try(self) -> None:
+        if self._text is not None:
+            await self._door.nudge(self._text)
+            self.is_sent = True
+        await self._taken.wait()
+
+    def note_taken(self) -> None:
+        self._taken.set()
+
+    def review(self, box: Box | None, waking: int) -> None:
+        if not waking:
+            self._taken.set()
+        elif box is None or (self.is_outdated(box) and not self._taken.is_set()):
+            self.fail(DoorFailed("the session closed, or changed, before it fetched its mail"))
+
+    def is_outdated(self, box: Box) -> bool:
+        return (box.door, box.process, box.interrupted) != (self.box.door, self.box.process, self.box.interrupted)
+
+
+class Resuming(Attempt):
+    """It lasts as long as the run. That has `resume_wait` to fetch its mail, and then all the time that it needs."""
+
+    _too_slow = "the resumed session did not fetch its mail within resume_wait ({:g} s)"
+
+    def __init__(self, door: Nudger, text: str, box: Box, through: int, seconds: float) -> None:
+        super().__init__(door.name, box, through, seconds)
+        self.has_read = False
+        self._door = door
+        self._text = text
+
+    async def _try(self) -> None:
+        await self._door.nudge(self._text)
+        if not self.has_read:
+            raise DoorFailed("the resumed session ended without reading its mail")
+
+    def note_taken(self) -> None:
+        self._clock.deadline = math.inf
+
+    def review(self, box: Box | None, waking: int) -> None:
+        super().review(box, waking)
+        if not waking:
+            self.has_read = True
+            self.note_taken()

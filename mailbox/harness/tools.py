@@ -1,0 +1,168 @@
+"""The MCP server's tools. Their docstrings and parameters' descriptions are written for the model."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import Field
+
+from mailbox.client import Mail, MailboxError, Sent, TimedOut
+from mailbox.harness import attachments, framing
+from mailbox.harness.callers import Caller, Callers
+
+_LONGEST_WAIT = 600
+_LARGEST_RESULT = {"codex": framing.BUDGET}  # beyond which the harness would cut it
+_MOST_LISTED = 200
+
+To = Annotated[str, Field(description="Addresses, separated by commas: name, name@machine, group:NAME or repo:NAME")]
+Id = Annotated[str, Field(description="The id of a message")]
+Files = Annotated[tuple[str, ...], Field(description="Paths of files to attach: in your project, and not hidden")]
+Fyi = Annotated[bool, Field(description="File it without waking anyone")]
+Seconds = Annotated[float, Field(ge=0, le=_LONGEST_WAIT, description="Seconds to wait")]
+Budget = Annotated[int, Field(ge=1000, le=40_000, description="The most bytes to return")]
+
+
+class Tools:
+    def __init__(self, callers: Callers) -> None:
+        self._callers = callers
+
+    def register(self, server: MCPServer) -> None:
+        for tool in self.who, self.status, self.thread, self.search:
+            self._register(server, tool, ToolAnnotations(read_only_hint=True))
+        for action in self.send, self.reply, self.ask, self.read, self.delegate, self.doing:
+            self._register(server, action, ToolAnnotations(destructive_hint=False))
+
+    def _register(self, server: MCPServer, tool: Callable[..., Awaitable[str]], hints: ToolAnnotations) -> None:
+        """The SDK sees a function with its `Context` in place of our `Caller`."""
+
+        async def call(context: Context, **arguments: Any) -> str:
+            try:
+                return await tool(await self._callers.identify(context.request_context.meta or {}), **arguments)
+            except MailboxError as error:
+                raise ToolError(str(error)) from None
+
+        first, *others = inspect.signature(tool).parameters.values()
+        parameters = [first.replace(name="context", annotation=Context), *others]
+        call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        call.__name__ = tool.__name__
+        server.add_tool(call, description=inspect.getdoc(tool), annotations=hints, structured_output=False)
+
+    async def who(self, caller: Caller, all: Annotated[bool, Field(description="Offline sessions too")] = False) -> str:
+        """List the agents, scripts and people that you can write to, with what each is doing, and your own address."""
+        found = await caller.client.who(all=all)
+        me = (await caller.client.call("describe"))["mailboxes"][0]["address"]
+        lines = [_listing(box) for box in found if box["address"] != me]
+        rest = [f"and {len(lines) - _MOST_LISTED} more"] * (len(lines) > _MOST_LISTED)
+        return "\n".join([f"You are {me}. The others:", *lines[:_MOST_LISTED], *rest])
+
+    async def send(
+        self, caller: Caller, to: To, body: str, subject: str = "", cc: To = "", files: Files = (), fyi: Fyi = False
+    ) -> str:
+        """Send mail, which wakes its recipients. Say all that they need: they do not see your conversation.
+
+        Any answer is shown to you when it comes, so go on or end your turn; do not poll."""
+        paths = [attachments.checked(file, caller.project) for file in files]
+        return _states(await caller.client.send(to, body, subject=subject or None, cc=cc, files=paths, fyi=fyi))
+
+    async def reply(
+        self,
+        caller: Caller,
+        id: Id,
+        body: str,
+        only: Annotated[bool, Field(description="To its author alone")] = False,
+        all: Annotated[bool, Field(description="To everyone, though it was mail to a group")] = False,
+        files: Files = (),
+        fyi: Fyi = False,
+    ) -> str:
+        """Answer a message. This goes to the others in its thread, and wakes them. Set fyi if it needs no answer."""
+        paths = [attachments.checked(file, caller.project) for file in files]
+        return _states(await caller.client.reply(id, body, only=only, all=all, files=paths, fyi=fyi))
+
+    async def ask(
+        self, caller: Caller, to: To, body: str, subject: str = "", files: Files = (), timeout: Seconds = 300
+    ) -> str:
+        """Send a question, and wait for the first answer. Use it when you cannot go on without one."""
+        paths = [attachments.checked(file, caller.project) for file in files]
+        try:
+            answer = await caller.client.ask(to, body, subject=subject or None, files=paths, timeout=timeout)
+        except TimedOut as error:
+            return f"{error}. A late answer will be shown to you like other mail."
+        return framing.pack("The answer.", [answer], framing.BUDGET)[0]
+
+    async def read(
+        self,
+        caller: Caller,
+        wait: Seconds = 0,
+        max_bytes: Budget = framing.BUDGET,
+        id: Annotated[str, Field(description="Show this message, read or not, instead")] = "",
+        offset: Annotated[int, Field(ge=0, description="With id: the character of the body to start at")] = 0,
+    ) -> str:
+        """Get your unread mail, oldest first, waiting up to `wait` seconds for some."""
+        client, budget = caller.client, _budget(caller, max_bytes)
+        if id:
+            return framing.pack("One message.", [await client.show(id)], budget, offset)[0]
+        mails = await client.receive(wait=wait, max_bytes=budget)
+        if not mails:
+            return "No unread mail."
+        text, shown = framing.delivery(client.address, mails, mails.more, budget)
+        await self._callers.note_shown(caller, shown)
+        return text
+
+    async def status(self, caller: Caller, id: Id) -> str:
+        """See whether a message that you sent is queued, held, filed, read or replied to, and why it waits."""
+        return _states(await caller.client.status(id))
+
+    async def thread(self, caller: Caller, id: Id, max_bytes: Budget = framing.BUDGET) -> str:
+        """Show the thread that a message is in, newest first."""
+        mails = await caller.client.thread(id)
+        return _history("The thread, newest first.", mails[::-1], mails.more, _budget(caller, max_bytes))
+
+    async def search(self, caller: Caller, words: str, max_bytes: Budget = framing.BUDGET) -> str:
+        """Find mail that you sent or received with all of these words, newest first."""
+        mails = await caller.client.search(words, limit=20)
+        if not mails:
+            return "No mail has all of those words."
+        return _history("Found, newest first.", mails, mails.more, _budget(caller, max_bytes))
+
+    async def delegate(
+        self, caller: Caller, id: Id, session: Annotated[str, Field(description="A session on this machine")]
+    ) -> str:
+        """If you serve a declared agent: hand one of its threads to another session, which gets its mail from now."""
+        handed = await caller.client.delegate(id, session)
+        return "{holder} now holds the thread {thread} for {agent}. Reply in it to brief them.".format_map(handed)
+
+    async def doing(self, caller: Caller, text: Annotated[str, Field(max_length=256)]) -> str:
+        """Tell the team in one line what you are working on; `who` shows it. An empty line clears it."""
+        await caller.client.call("describe", doing=text)
+        return "Set." if text else "Cleared."
+
+
+def _budget(caller: Caller, wanted: int) -> int:
+    return min(wanted, _LARGEST_RESULT.get(caller.harness, wanted))
+
+
+def _states(sent: Sent) -> str:
+    copies = [
+        f"{copy.to}: {copy.state}" + (f", {framing.inline(copy.reason)}" if copy.reason else "")
+        for copy in sent.recipients[:_MOST_LISTED]
+    ]
+    return "\n".join([f"Mail {sent.id}", *copies])
+
+
+def _history(title: str, mails: list[Mail], more: int, budget: int) -> str:
+    text, shown = framing.pack(title, mails, budget)
+    older = [mail.id for mail in mails[len(shown) :]]
+    if older:
+        return f"{text}\nOlder, for the read tool: {' '.join(older[:5])}{' and more' * bool(more or older[5:])}"
+    return text + "\nThere is older mail too." * bool(more)
+
+
+def _listing(box: dict[str, Any]) -> str:
+    facts = [box["kind"], f"person: {box['person']}", box["activity"] if box["online"] else "offline"]
+    facts += [box["repo"] and f"repo:{box['repo']}", *(f"group:{group}" for group in box["groups"])]
+    facts += [box[name] and f"{name} {framing.inline(box[name])}" for name in ("branch", "doing")]
+    return f"{box['address']}: {', '.join(filter(None, facts))}"
