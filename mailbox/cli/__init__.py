@@ -6,8 +6,13 @@ import sys
 
 def main() -> int:
     words = sys.argv[1:]
-    from mailbox.cli.dispatch import dispatch
+    if words[:1] == ["hook"]:  # an agent waits for this at every step, so it skips even the grammar
+        from mailbox.harness.hook import main as hook
 
-    status = dispatch(words)
+        status = hook(words[1:])
+    else:
+        from mailbox.cli.dispatch import dispatch
+
+        status = dispatch(words)
     gc.freeze()  # collecting at exit would take a tenth of a short command's time
     return status

@@ -11,7 +11,7 @@ MODULES = {
     "reading": ("read", "listen", "ack"),
     "looking": ("inbox", "show", "log", "search", "threads", "thread"),
     "mailboxes": ("open", "close", "rename", "who", "doing"),
-    "agents": ("agent", "delegate", "mark"),
+    "agents": ("setup", "agent", "delegate", "mark", "mcp", "hook"),
     "team": ("team", "invite", "join", "remove", "leave"),
     "policy": ("policy", "held", "approve", "reject"),
     "health": ("top", "doctor", "waiting", "expired", "attempts"),

@@ -11,6 +11,7 @@ from mailbox.cli import control, text
 from mailbox.cli.connecting import outdated
 from mailbox.daemon import offline
 from mailbox.errors import MailboxError, NoDaemon
+from mailbox.harness import setup
 from mailbox.home import Home
 from mailbox.model.settings import Settings
 
@@ -109,4 +110,5 @@ def _store(home: Home) -> list[Finding]:
 
 
 def _harnesses() -> list[Finding]:
-    return []
+    faults = [Finding("agents", fault, cure) for fault, cure in setup.faults()]
+    return faults or [Finding("agents", "every harness that is installed is connected")]

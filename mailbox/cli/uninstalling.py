@@ -9,13 +9,14 @@ from mailbox.cli import control, services
 from mailbox.cli.verbs.team import farewell
 from mailbox.client.autostart import START_LOCK
 from mailbox.errors import NoDaemon, Outdated
+from mailbox.harness import setup
 from mailbox.home import Home
 
 
 def uninstall(home: Home, *, purge: bool) -> Iterator[str]:
     """Says each step once it is done."""
     yield from _leave(home)
-    # Before stopping, since a hook would start the daemon again.
+    yield from setup.remove()  # before stopping, since a hook would start the daemon again
     service = services.for_home(home)
     if service.remove():
         yield f"Removed {service.path}."

@@ -6,7 +6,7 @@ from tests.machines import eventually
 
 def faults(machine):
     """Each faulty check, with what it says and its cure."""
-    result = machine.run("doctor", "--json")
+    result = machine.run("doctor", "--json", environment={"PATH": "/nowhere"})  # so no real harness is found
     found = [finding for finding in map(json.loads, result.stdout.splitlines()) if not finding["ok"]]
     assert (result.returncode, result.stderr) == (int(bool(found)), b"")
     return {finding["check"]: (finding["detail"], finding["cure"]) for finding in found}
@@ -47,3 +47,15 @@ def test_doctor_names_each_fault_with_no_daemon_and_repairs_nothing(machine):
 def test_doctor_names_a_full_disk(unstarted):
     unstarted.configure(min_free_bytes=2**60)
     assert "prune" in faults(unstarted)["space"][1]
+
+
+def test_doctor_names_a_missing_hook(machine):
+    settings = machine.folder / ".claude" / "settings.json"
+    settings.parent.mkdir()
+    machine.json("setup")
+    assert faults(machine) == {}
+    edited = json.loads(settings.read_text())
+    del edited["hooks"]["Stop"]
+    settings.write_text(json.dumps(edited))
+    detail, cure = faults(machine)["agents"]
+    assert ("hook is missing" in detail, "mailbox setup" in cure) == (True, True)

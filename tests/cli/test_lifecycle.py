@@ -36,6 +36,12 @@ def stand_in(machine, name, script=""):
     return calls
 
 
+def start_session(machine):
+    """As Claude Code would, for the conversation `s`."""
+    event = {"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(machine.folder)}
+    assert machine.run("hook", "claude", input=json.dumps(event)).stderr == b""
+
+
 def test_ten_racing_commands_start_one_daemon_and_all_succeed(unstarted):
     with ExitStack() as stack:
         racers = [stack.enter_context(running(unstarted, "open", f"box{number}")) for number in range(10)]
@@ -175,6 +181,23 @@ def test_uninstall_leaves_the_team_stops_and_keeps_mail_until_purged(pair):
 
 
 def test_an_agent_session_cannot_uninstall(machine):
-    machine.client("api", session="claude:s").call("describe", activity="busy")
+    start_session(machine)
     result = machine.run("uninstall", "--purge", environment={"CLAUDE_CODE_SESSION_ID": "s"})
     assert (result.returncode, machine.process.poll()) == (4, None)
+
+
+def test_after_uninstall_the_harnesses_settings_are_as_they_were_and_nothing_runs(unstarted):
+    before = {
+        unstarted.folder / ".claude" / "settings.json": '{\n  "model": "opus"\n}\n',
+        unstarted.folder / ".codex" / "config.toml": '# mine\nmodel = "o3"\n',
+    }
+    for path, content in before.items():
+        path.parent.mkdir()
+        path.write_text(content)
+    unstarted.json("setup")
+    assert all(path.read_text() != content for path, content in before.items())
+    start_session(unstarted)
+    assert len(processes_of(unstarted)) == 1  # which the hook started
+    assert unstarted.run("uninstall", "--purge").returncode == 0
+    assert {path: path.read_text() for path in unstarted.folder.rglob("*") if path.is_file()} == before
+    eventually(lambda: not processes_of(unstarted))

@@ -20,6 +20,30 @@ _AGENTS: Columns[Json] = {
 }
 
 
+@verb("setup [OWN OPTIONS]", example="mailbox setup --dry-run")
+def setup(args: Arguments) -> int:
+    """Connect Claude Code and Codex, by editing their settings."""
+    from mailbox.harness.setup import main
+
+    return main(args.words)
+
+
+@verb("mcp [OWN OPTIONS]", example="mailbox mcp")
+def mcp(args: Arguments) -> int:
+    """Serve the mail tools to an agent, over MCP."""
+    from mailbox.harness.server import main
+
+    return main(args.words)
+
+
+@verb("hook [OWN OPTIONS]", example="mailbox hook claude < event.json")
+def hook(args: Arguments) -> int:
+    """Handle one of an agent's events; `setup` registers this."""
+    from mailbox.harness.hook import main
+
+    return main(args.words)
+
+
 @verb(
     "agent declare NAME",
     Option("--main SESSION", "the session that gets its new threads (required)"),

@@ -71,6 +71,8 @@ def _section(module: str) -> str:
 
 def _explain(verb: Verb) -> str:
     about = "".join(textwrap.fill(text, _WIDTH, break_on_hyphens=False) + "\n\n" for text in _paragraphs(verb))
+    if verb.parses_itself:
+        return f"{about}`mailbox {verb.name} --help` lists its options.\n\nexample:\n  {verb.example}\n"
     options = (
         _entry(f"{option.flag} {option.value}", option.help + "; may be repeated" * option.repeats, 25)
         for option in verb.options.values()
