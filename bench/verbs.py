@@ -9,6 +9,7 @@ from typing import Any
 
 from bench import bodies
 from bench.history import VETERANS
+from bench.meters import require
 from mailbox.client import Client
 from tests.machines import Machine
 
@@ -149,7 +150,7 @@ VERBS = [
         _agents_thread,
         "{} back",
         lambda c, id: c.delegate(id, "back"),
-        tool={"thread": "{}", "session": "back"},
+        tool={"id": "{}", "session": "back"},
         as_owner=True,
     ),
     _plain("team"),
@@ -161,4 +162,12 @@ VERBS = [
     _plain("waiting"),
     _plain("expired"),
     _plain("attempts"),
+]
+
+#: The hook has events for verbs. Their methods are given a `Conversation`.
+EVENTS = [
+    Verb("prompt", _other, "", lambda talk, _: talk.hook("UserPromptSubmit", prompt="Go on.")),
+    Verb("after a tool, no mail", _other, "", lambda talk, _: talk.after_tool()),
+    Verb("after a tool, with mail", _received, "", lambda talk, _: require(talk.after_tool(), "no mail was shown")),
+    Verb("stop", _other, "", lambda talk, _: talk.hook("Stop", stop_hook_active=False)),
 ]

@@ -26,6 +26,8 @@ _ALL: list[Callable[[Run, Sheet], None]] = [
     teams.offline,
     teams.team,
     interfaces.commands,
+    interfaces.hook,
+    interfaces.mcp,
     growth.history,
     growth.lookups,
     interfaces.verbs,

@@ -1,6 +1,7 @@
 """The cost of each way in."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,11 +11,12 @@ from pathlib import Path
 from statistics import median
 
 from bench.contenders.ours import catch_up, daemon
+from bench.harness import Conversation, Tools, tool_server
 from bench.meters import milliseconds, require
 from bench.programs import BARE, MAILBOX, bare, execute
 from bench.run import Run
 from bench.sheet import TIME, Sheet
-from bench.verbs import TEXT, VERBS, WORD, Scene, Verb
+from bench.verbs import EVENTS, TEXT, VERBS, WORD, Scene, Verb
 from mailbox.client import AsyncClient
 
 _MOST_PER_VERB = 500  # milliseconds a round
@@ -48,12 +50,55 @@ def commands(run: Run, sheet: Sheet) -> None:
             "mailbox read": lambda: require(TEXT.split()[0] in mailbox("read", "--as", "bob"), "nothing was read"),
             "mailbox who": lambda: require("bob@a" in mailbox("who"), "bob was not listed"),
         }
-        take_turns(run, sheet, steps, run.scaled(20))
+        _take_turns(run, sheet, steps, run.scaled(20))
     for row in list(steps)[1:]:
         sheet.ratio(row, BARE, TIME, at_most=3)
 
 
-def take_turns(run: Run, sheet: Sheet, steps: dict[str, Callable[[], object]], turns: int) -> None:
+def hook(run: Run, sheet: Sheet) -> None:
+    """The hook after a tool call, with no mail waiting, as a whole process beside a bare interpreter.
+
+    It is run as `setup` registers it, for a conversation that it already knows. They take turns 30 times a round.
+    """
+    with run.scratch() as folder, daemon(folder) as machine:
+        talk = Conversation(machine)
+        steps: dict[str, Callable[[], object]] = {
+            BARE: partial(bare, machine),
+            "mailbox hook": lambda: require(not talk.after_tool(), "the hook showed something"),
+        }
+        _take_turns(run, sheet, steps, run.scaled(30))
+        machine.client().send(talk.client.address, TEXT)
+        require(WORD in talk.after_tool(), "the hook does not reach the daemon")  # it exits 0 even then
+    sheet.ratio("mailbox hook", BARE, TIME, at_most=2.5)
+
+
+def mcp(run: Run, sheet: Sheet) -> None:
+    """An MCP tool call, beside an empty tool on the same SDK.
+
+    Timed over stdio from the request's writing to the answer's reading. They take turns 100 times a round.
+    `send` writes to the caller's own mailbox, and `read` takes that message.
+    """
+    with (
+        run.scratch() as folder,
+        daemon(folder) as machine,
+        tool_server(machine, sys.executable, "-P", str(Path(__file__).parents[1] / "empty_tool.py")) as empty,
+        (talk := Conversation(machine)).tools() as tools,
+    ):
+        me = talk.client.address
+        steps: dict[str, Callable[[], object]] = {
+            "an empty tool": lambda: empty.call("nothing"),
+            "who": lambda: require(me in tools.call("who"), "the caller was not listed"),
+            "send": lambda: tools.call("send", to=me, body=TEXT),
+            "read": lambda: require(WORD in tools.call("read"), "nothing was read"),
+        }
+        _take_turns(run, sheet, steps, run.scaled(100))
+    for row in list(steps)[1:]:
+        for ours, base in zip(sheet[row, TIME].samples, sheet["an empty tool", TIME].samples, strict=True):
+            sheet.add(row, {"more than empty (ms)": ours - base})
+        sheet.limit(row, "more than empty (ms)", 5)
+
+
+def _take_turns(run: Run, sheet: Sheet, steps: dict[str, Callable[[], object]], turns: int) -> None:
     """A row for each step, after one turn to warm up."""
     for step in steps.values():
         step()
@@ -97,10 +142,15 @@ def _interfaces(run: Run, folder: Path) -> Iterator[list[_Interface]]:
         scene = Scene.on(machine, far)
         catch_up(machine.home)
         across = replace(scene, other=scene.stranger)
+        talk = Conversation(machine)
+        in_session = replace(scene, me=talk.client)
+        by_tool = partial(_by_tool, stack.enter_context(talk.tools()))
         yield [
             _Interface("CLI", scene, VERBS, partial(_by_command, scene), repeats=2),
             _Interface("Client", scene, VERBS, partial(_by_client, scene)),
             _Interface("AsyncClient", scene, VERBS, stack.enter_context(_by_async_client(scene))),
+            _Interface("MCP", in_session, [v for v in VERBS if v.tool is not None], by_tool),
+            _Interface("hook", in_session, EVENTS, partial(_by_hook, talk), repeats=4),
             _Interface("link", across, [verb for verb in VERBS if verb.crosses], partial(_by_client, across)),
         ]
 
@@ -113,6 +163,15 @@ def _by_command(scene: Scene, verb: Verb, subject: str) -> float:
 
 def _by_client(scene: Scene, verb: Verb, subject: str) -> float:
     return milliseconds(lambda: verb.method(scene.owner if verb.as_owner else scene.me, subject))
+
+
+def _by_tool(tools: Tools, verb: Verb, subject: str) -> float:
+    arguments = {name: subject if value == "{}" else value for name, value in (verb.tool or {}).items()}
+    return milliseconds(lambda: tools.call(verb.name, **arguments))
+
+
+def _by_hook(talk: Conversation, verb: Verb, subject: str) -> float:
+    return milliseconds(lambda: verb.method(talk, subject))
 
 
 @contextmanager
