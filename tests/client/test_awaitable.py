@@ -1,0 +1,123 @@
+"""`AsyncClient`, under Trio and asyncio."""
+
+import inspect
+
+import anyio
+import pytest
+
+from mailbox.client import AsyncClient, Client, Draft, Unknown
+from tests.daemon.desks import bodies, name_of
+
+
+def under_both(test):
+    """Runs `test(alice, bob)` once on each library, with clients for two new mailboxes."""
+
+    async def with_clients(desk):
+        alice, bob = (AsyncClient(name_of(desk.open(role)), home=desk.home) for role in ("alice", "bob"))
+        async with alice, bob:
+            with anyio.fail_after(60):
+                await test(alice, bob)
+
+    @pytest.mark.parametrize("backend", ["trio", "asyncio"])
+    def run(solo, backend):
+        anyio.run(with_clients, solo, backend=backend)
+
+    return run
+
+
+def test_both_clients_have_the_same_methods():
+    def methods(kind):
+        return {name: method for name, method in vars(kind).items() if not name.startswith("_")}
+
+    blocking, awaitable = methods(Client), methods(AsyncClient)
+    assert blocking.keys() == awaitable.keys() - {"aclose"}
+    assert all(map(inspect.iscoroutinefunction, awaitable.values()))
+
+
+@under_both
+async def test_mail_is_sent_received_and_answered(alice, bob):
+    body = "é" * 2**19
+    sent = await alice.send(bob.address, body, files=[("large", bytes(2**22))])
+    (mail,) = await bob.receive(wait=30)
+    assert (mail.id, mail.body == body) == (sent.id, True)
+    await bob.reply(mail, "got it")
+    with pytest.raises(Unknown):
+        await alice.send("nobody", "x")
+    assert bodies(await alice.receive()) == ["got it"]
+
+
+@under_both
+async def test_tasks_share_a_client_while_one_of_them_waits(alice, bob):
+    answers = {}
+
+    async def serve():
+        while True:
+            for mail in await bob.receive(wait=None):
+                await bob.reply(mail, f"re {mail.body}")
+
+    async def ask(question):
+        answers[question] = (await alice.ask(bob.address, question)).body
+
+    async with anyio.create_task_group() as servers:
+        servers.start_soon(serve)
+        async with anyio.create_task_group() as askers:
+            for number in range(30):
+                askers.start_soon(ask, str(number))
+        servers.cancel_scope.cancel()
+    assert answers == {str(number): f"re {number}" for number in range(30)}
+
+
+@under_both
+async def test_a_cancelled_receive_keeps_earlier_leases_and_takes_no_mail(alice, bob):
+    await alice.send(bob.address, "leased")
+    assert await bob.receive()
+    for number in range(40):
+        if number % 2:
+            await alice.send(bob.address, str(number))
+        with anyio.move_on_after(number % 4 // 2 / 1000) as scope:
+            page = await bob.receive(wait=None)
+        if not number % 2:
+            await alice.send(bob.address, str(number))
+        if scope.cancelled_caught:
+            page = await bob.receive(wait=30)
+        assert bodies(page) == [str(number)]
+        await bob.ack(page)
+
+
+@under_both
+async def test_a_cancelled_ask_leaves_its_answer_as_ordinary_mail(alice, bob):
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(alice.ask, bob.address, "question")
+        (question,) = await bob.receive(wait=30)
+        tasks.cancel_scope.cancel()
+    await bob.reply(question, "late")
+    assert bodies(await alice.receive(wait=30)) == ["late"]
+
+
+@under_both
+async def test_an_ask_cancelled_as_its_answer_comes_returns_it_or_leaves_it_unread(alice, bob):
+    async def ask(answers):
+        answers.append(await alice.ask(bob.address, "question"))
+
+    for turns in range(40):
+        answers = []
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(ask, answers)
+            (question,) = await bob.receive(wait=30)
+            reply = await bob.reply(question, "answer")
+            for _ in range(turns):
+                await anyio.lowlevel.checkpoint()
+            tasks.cancel_scope.cancel()
+        await alice.ack(answers := answers or await alice.receive(wait=5))
+        assert [answer.id for answer in answers] == [reply.id]
+
+
+@under_both
+async def test_a_cancelled_send_is_stored_whole_or_not_at_all(alice, bob):
+    bodies_sent = [str(number).ljust(2**20 if number % 2 else 1) for number in range(6)]
+    for body in bodies_sent:
+        with anyio.move_on_after(0):
+            await alice.send_many([Draft(bob.address, body, files=[("f", body.encode() * 4)])])
+    last = await alice.send(bob.address, "last")
+    *earlier, final = await bob.inbox()
+    assert final.id == last.id and set(bodies(earlier)) <= set(bodies_sent)
