@@ -19,6 +19,7 @@ class Line:
     def __init__(self):
         self.requests, self.answers = Pipe(), Pipe()
         self.ended = trio.Event()
+        self._is_cut = False
 
     async def read(self, limit):
         request = await self.requests.get(Hangup())
@@ -30,12 +31,15 @@ class Line:
         await self.requests.wait()
 
     async def write(self, answer):
+        if self._is_cut:
+            raise Hangup
         self.answers.put(msgspec.json.encode(answer), _LATENCY)
 
     def cut(self):
-        """Requests that were written still arrive; their answers do not."""
+        """What was written still arrives, and nothing more can be."""
+        self._is_cut = True
         self.requests.close()
-        self.answers.cut()
+        self.answers.close()
 
     def close(self):
         self.answers.close()

@@ -33,7 +33,8 @@ class Disk(apsw.VFS):
     def __init__(self, store, random):
         self.name = f"simulated-{next(_numbers)}"
         super().__init__(self.name, "")
-        self.is_full = False  # no file can grow
+        self.is_full = False  # even overwriting fails, as it does where files are copied on write
+        self.ballast = None  # the path of a file whose removal makes room
         self.failing_syncs = 0
         self._store = Path(store)
         self._random = random
@@ -68,6 +69,9 @@ class Disk(apsw.VFS):
         self._images.clear()
         self._is_frozen = False
         self._remove_files()
+
+    def _has_no_room(self):
+        return self.is_full and (self.ballast is None or Path(self.ballast).exists())
 
     def _torn(self, offset, data):
         if data is None or self._random.random() < 0.9:
@@ -105,7 +109,7 @@ class Disk(apsw.VFS):
 
 class _File(apsw.VFSFile):
     def xWrite(self, data, offset):
-        if self.disk.is_full and offset + len(data) > self.xFileSize():
+        if self.disk._has_no_room():
             raise apsw.exception_for(apsw.SQLITE_FULL)
         if image := self.disk._record(self.path):
             image.unsynced.append((offset, bytes(data)))

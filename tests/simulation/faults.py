@@ -4,7 +4,9 @@ import os
 
 import trio
 
-from mailbox.errors import MailboxError
+from mailbox.errors import MailboxError, StoreUnusable
+from mailbox.protocol.peer import Batch, Hello, Resume, Verdict
+from tests.simulation.ledger import STORED, Broken
 
 ACTORS = ("store", "directory", "mailboxes", "threads", "links", "janitor", "port", "connections")
 
@@ -16,6 +18,7 @@ class Faults:
         self.scenario, self.machine = scenario, machine
         self.world, self.random, self.network = scenario.world, scenario.world.random, scenario.world.network
         self._backup = None
+        self._crashes_left = 7  # a daemon rightly gives up on an actor that keeps crashing
 
     async def run(self, kinds):
         while True:
@@ -32,6 +35,10 @@ class Faults:
         self.world.tell(f"  towards {other.name}")
         return other
 
+    def _may_crash(self):
+        self._crashes_left -= 1
+        return self._crashes_left >= 0
+
     async def _a_while(self):
         await trio.sleep(self.random.choice([0.05, 0.05, 1, 1, 5, 20]) * self.random.random())
 
@@ -40,14 +47,17 @@ class Faults:
         self.world.tell(f"{self.machine.name} is down")
         await self._a_while()
         self.machine.disk.calm()
-        await self.machine.start()
+        try:
+            await self.machine.start()
+        except StoreUnusable as error:
+            raise Broken([(STORED, f"{self.machine.name} cannot start: {error}")]) from None
         self.world.tell(f"{self.machine.name} is up")
 
     async def _kill(self, power_cut):
         """At once, or at one of the next writes or syncs."""
         machine = self.machine
         if self.random.random() < 0.7:
-            machine.disk.after(self.random.randrange(40), lambda: machine.kill(power_cut=power_cut))
+            machine.disk.after(self.random.randrange(20), lambda: machine.kill(power_cut=power_cut))
             with trio.move_on_after(2):
                 await machine.wait_until_down()
         machine.kill(power_cut=power_cut)
@@ -67,7 +77,7 @@ class Faults:
 
     async def crash_an_actor(self):
         kind = self.random.choice(ACTORS)
-        if actors := self.machine.actors(kind):
+        if (actors := self.machine.actors(kind)) and self._may_crash():
             self.machine.crash(self.random.choice(actors))
 
     async def cut_a_client(self):
@@ -87,6 +97,16 @@ class Faults:
             self.network.cut(self.machine, other)
         gate.open()
 
+    async def cut_at_a_frame(self, kinds=(Batch, Verdict, Verdict, Resume)):
+        """So that one side has acted on something that the other never hears of."""
+        other, kind = self._other(), self.random.choice(kinds)
+        gate = self.network.hold(other, self.machine, lambda frame: isinstance(frame, kind))
+        with trio.move_on_after(2):
+            await gate.reached.wait()
+            await trio.sleep(3 * self.network.latency + 0.05)
+        self.network.cut(self.machine, other)
+        gate.open()
+
     async def silence_a_link(self):
         self.network.silence(self.machine, self._other())
 
@@ -101,7 +121,7 @@ class Faults:
     # The disk
 
     async def fail_a_sync(self):
-        self.machine.disk.failing_syncs = 1
+        self.machine.disk.failing_syncs += self._may_crash()
 
     async def fill_the_disk(self):
         machine = self.machine
@@ -127,6 +147,8 @@ class Faults:
             ledger.restored(machine.name, begun)
             await machine.restore(path)
             self.world.tell(f"{machine.name} is restored")
+        if self.random.random() < 0.3:
+            await self.cut_at_a_frame([Hello])
 
 
 KINDS = [kind for name, kind in vars(Faults).items() if not name.startswith("_") and name != "run"]

@@ -47,6 +47,7 @@ class Scenario:
         self.pause = world.random.choice([0.05, 0.5, 2])  # between one user's actions, on average
         self.calm = self.pause * world.random.choice([0.3, 1, 2])  # between one machine's faults
         self.actions_left = world.random.choice([40, 70, 130])
+        self.busiest = f"{world.random.choice(NAMES)}@{world.random.choice('ab')}"
         self.is_calm = False
         self.faults = Counter()
         self._users = {}  # a cancel scope, by machine
@@ -55,12 +56,11 @@ class Scenario:
         world, random = self.world, self.world.random
         await self._form_team()
         kinds = random.sample(faults.KINDS, random.randint(2, len(faults.KINDS)))
+        kinds += [faults.Faults.power_cut] * random.choice([0, 1, 3])
         async with trio.open_nursery() as self._nursery:
-            async with trio.open_nursery() as troubles:
-                for machine in world.machines:
-                    self._start_users(machine)
-                    troubles.start_soon(faults.Faults(self, machine).run, kinds)
-            self._nursery.cancel_scope.cancel()
+            for machine in world.machines:
+                self._start_users(machine)
+                self._nursery.start_soon(faults.Faults(self, machine).run, kinds)
         await self._calm_down()
 
     async def _form_team(self):
@@ -68,7 +68,7 @@ class Scenario:
         world.network.latency = random.choice([0.0005, 0.02, 0.2])
         for name, person in [("a", "ann"), ("b", "ben"), ("c", "ann")][: random.choice([2, 2, 3])]:
             settings = {
-                "max_unread": random.choice([2, 6, 1000]),
+                "max_unread": random.choice([1, 3, 8, 1000]),
                 "heartbeat": random.choice([1, 5]),
                 "verdict_wait": random.choice([0.01, 0.5, 5]),
                 "forget_after": random.choice([3, 1e6]),

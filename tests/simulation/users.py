@@ -1,5 +1,7 @@
 """What the simulation's people and agents do, drawn from the seed and written in the ledger."""
 
+from types import MappingProxyType
+
 import trio
 
 from mailbox.client import Draft
@@ -76,27 +78,45 @@ class Actions:
 class User(Actions):
     """Whoever has a mailbox of one name: first one holder, and once that is closed or forgotten, the next."""
 
-    ODDS = dict(send=8, burst=3, read=10, reply=6, ask=1, die_reading=2, go_away=0.7, close=0.7, delegate=2)  # noqa: C408, RUF012
+    ODDS = MappingProxyType(
+        {
+            "send": 8,
+            "burst": 3,
+            "stream": 2,
+            "read": 10,
+            "listen": 3,
+            "reply": 6,
+            "ask": 1,
+            "die_reading": 2,
+            "go_away": 0.7,
+            "close": 0.7,
+            "delegate": 2,
+        }
+    )
 
     def __init__(self, scenario, machine, name):
         super().__init__(scenario, machine)
         self.name = name
         self.answerable = []
+        if f"{name}@{machine.name}" == scenario.busiest:
+            self.ODDS = self.ODDS | {"listen": 30}
 
     async def connect(self):
         before = self.client and self.client.welcome.get("incarnation")
-        await super().connect(self.name, session=self.name if self.name in SESSIONS else None)
+        await super().connect(self.name, session=(key := self.name if self.name in SESSIONS else None))
         if self.client.welcome["incarnation"] != before:
             self.answerable = []
             if self.name in ("api", "one"):
-                await self.client.call("open", names=[self.name], groups=[GROUP])
+                await self.client.call("open", names=[self.name], groups=[GROUP], session=key)
 
     def _recipients(self):
         def one():
             name = self.random.choice([*NAMES, AGENT, HOOK] * 5 + ["nobody"])
             return f"{name}@{self.random.choice(self.world.machines).name}"
 
-        if self.random.random() < 0.12:
+        if self.random.random() < 0.3:
+            return self.scenario.busiest
+        if self.random.random() < 0.15:
             return self.random.choice([f"group:{GROUP}"] * 3 + ["group:all"])
         return ",".join(one() for _ in range(self.random.choice([1, 1, 1, 2, 3])))
 
@@ -137,9 +157,19 @@ class User(Actions):
             options |= {"until": self.random.choice(["filed", "read"]), "timeout": self.random.random()}
         await self._send(message, self.client.send, to, body, options)
 
+    async def stream(self):
+        """Several batches are in flight at once."""
+        for _ in range(5):
+            await self._send_many([self.scenario.busiest])
+            await trio.sleep(self.random.uniform(0, 2) * self.world.network.latency)
+
     async def burst(self):
-        choices = [self._recipients() for _ in range(2)]
-        drafts = [self._draft(self.random.choice(choices)) for _ in range(self.random.randint(2, 8))]
+        await self._send_many(
+            self.random.choices([self._recipients(), self._recipients()], k=self.random.randint(2, 8))
+        )
+
+    async def _send_many(self, recipients):
+        drafts = [self._draft(to) for to in recipients]
         try:
             results = await self.client.send_many([Draft(m.to, body, **options) for m, body, options in drafts])
         except MailboxError as error:
@@ -170,6 +200,15 @@ class User(Actions):
         self.answerable += [self.ledger.message_of(mail) for mail in page if mail.kind == "mail"]
         await self.take(page, acknowledges=acknowledges)
 
+    async def listen(self):
+        """One at a time, so that a full inbox has room now and again."""
+        for _ in range(10):
+            page = await self.client.receive(1, 4 * self.scenario.pause)
+            await trio.sleep(self.random.uniform(0, 4) * self.world.network.latency)
+            await self.take(page)
+            if not page:
+                return
+
     async def die_reading(self):
         await self.read(acknowledges=False)
         self.leave()
@@ -192,7 +231,7 @@ class User(Actions):
 
 
 class Owner(Actions):
-    ODDS = dict(settle=4, set_policy=1, declare=1, close=0.7, read=1)  # noqa: C408, RUF012
+    ODDS = MappingProxyType({"settle": 4, "set_policy": 1, "declare": 1, "close": 0.7, "read": 1})
 
     async def settle(self, share=0.6):
         held = Page(await self.client.call("held", limit=1000))

@@ -1,0 +1,142 @@
+"""The simulation passes, replays, and can fail."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import trio
+
+from mailbox.daemon.store import StoreActor
+from mailbox.errors import MailboxError
+from mailbox.store import links, outcomes, reading, schema
+from mailbox.store.arriving import Arrival
+from mailbox.store.copies import lane_of
+from mailbox.store.directory import Directory
+from tests.simulation import ledger
+from tests.simulation.scenario import simulate
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_every_promise_is_kept(seed):
+    assert simulate(seed).messages > 0
+
+
+def test_a_seed_replays_exactly_in_another_process():
+    story = []
+    simulate(3, story.append)
+    for hash_seed in "1", "2":
+        replay = subprocess.run(
+            [sys.executable, "-m", "tests.simulation.simulate", "--seed", "3"],
+            env={**os.environ, "PYTHONHASHSEED": hash_seed, "PYTHONUTF8": "1"},
+            cwd=Path(__file__).parents[2],
+            capture_output=True,
+            check=True,
+        )
+        assert replay.stdout.decode().startswith("\n".join(story) + "\nSeed 3 passed")
+
+
+def answer_before_the_commit(monkeypatch):
+    async def commit(actor, jobs):
+        outcomes = actor._engine.run([job.run for job in jobs])
+        for job, (result, error) in zip(jobs, outcomes, strict=True):
+            if error is None:
+                job.reply.send(result)
+        await trio.sleep(0.01)
+        with monkeypatch.context() as patch:
+            patch.setattr(actor._engine, "run", lambda transactions: outcomes)
+            return await real(actor, jobs)
+
+    real = StoreActor._commit
+    monkeypatch.setattr(StoreActor, "_commit", commit)
+
+
+def turn_off_syncs(monkeypatch):
+    def connect(*arguments, **options):
+        connection = real(*arguments, **options)
+        connection.pragma("synchronous", "OFF")
+        return connection
+
+    real = schema.connect
+    monkeypatch.setattr(schema, "connect", connect)
+
+
+def skip_the_duplicate_check(monkeypatch):
+    def file(arrival):
+        for letter in arrival.batch.letters:
+            arrival.db.sql.write("DELETE FROM arrivals WHERE id = ?", letter[0])
+        return real(arrival)
+
+    real = Arrival.file
+    monkeypatch.setattr(Arrival, "file", file)
+
+
+def skip_a_notice(monkeypatch):
+    def notify(*arguments):
+        if not skipped:
+            return skipped.append(arguments)
+        return real(*arguments)
+
+    real, skipped = outcomes._notify, []
+    monkeypatch.setattr(outcomes, "_notify", notify)
+
+
+def let_mail_pass_what_was_deferred(monkeypatch):
+    def exchange(db, machine, frames, paused):
+        result = real(db, machine, frames, {})
+        if not any(isinstance(frame, links.Incoming) and frame.batch.restart for frame in frames):
+            result.paused |= paused
+        result.deferred = {}
+        return result
+
+    real = links.exchange
+    monkeypatch.setattr(links, "exchange", exchange)
+
+
+def acknowledge_more_than_was_asked(monkeypatch):
+    def acknowledge(db, box, ids):
+        count = real(db, box, ids)
+        return count + reading.acknowledge_numbers(db, box, list(db.copies.front(lane_of(box), 1)))
+
+    real = reading.acknowledge
+    monkeypatch.setattr(reading, "acknowledge", acknowledge)
+
+
+def go_by_the_name_when_the_incarnation_has_ended(monkeypatch):
+    def box_of(directory, party):
+        return (
+            real(directory, party) or (party.machine in directory.own_tags and directory.named.get(party.name)) or None
+        )
+
+    real = Directory.box_of
+    monkeypatch.setattr(Directory, "box_of", box_of)
+
+
+@pytest.mark.parametrize(
+    ("plant", "promise"),
+    [
+        (answer_before_the_commit, ledger.STORED),
+        (turn_off_syncs, ledger.STORED),
+        (skip_the_duplicate_check, ledger.ONCE),
+        (skip_a_notice, ledger.NOTICED),
+        (let_mail_pass_what_was_deferred, ledger.ONCE),
+        (acknowledge_more_than_was_asked, ledger.UNREAD),
+        (go_by_the_name_when_the_incarnation_has_ended, ledger.CONVERSATION),
+    ],
+)
+def test_the_checker_catches_a_planted_fault_and_names_the_seed(plant, promise):
+    for seed in range(60):
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            plant(monkeypatch)
+            try:
+                simulate(seed)
+            except MailboxError:
+                continue  # it was noticed, but not by the checker
+            except ledger.Broken as broken:
+                if promise in dict(broken.faults):
+                    assert f"--seed {seed}" in broken.__notes__[0]
+                    break
+    else:
+        pytest.fail("no seed caught it")
+    simulate(seed)  # without the fault, the same seed passes
