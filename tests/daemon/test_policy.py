@@ -12,11 +12,13 @@ from tests.machines import eventually
 
 @pytest.fixture
 def ben(b):
-    """The owner of `b`, which starts each test with no rule and an empty inbox."""
+    """The owner of `b`, which starts each test with no rule, nothing held and an empty inbox."""
     owner = b.client()
     yield owner
     for person in (None, "ann"):
         owner.call("policy", rule="default", person=person)
+    for mail in held(owner):
+        owner.call("reject", ids=[mail.id])
     owner.ack(owner.inbox())
 
 
@@ -29,8 +31,10 @@ def test_held_mail_is_for_the_owners_eyes_until_it_is_approved(a, b, ben):
     ben.call("policy", rule="hold")
     sent = alice.send(bob.address, word, files=[("notes.txt", word.encode())], marker=word)
     assert states(sent) == ["held"] and "ben" in sent.recipients[0].reason
-    assert bob.receive() == bob.inbox(all=True) == bob.log() == bob.search(word) == bob.threads() == []
-    for request in (bob.show, bob.ack, bob.status, bob.thread, lambda sent: bob.show(marker=word)):
+    assert (
+        bob.receive() == bob.inbox(all=True) == bob.log() == bob.search(word) == bob.threads() == bob.thread(sent) == []
+    )
+    for request in (bob.show, bob.ack, bob.status, lambda sent: bob.show(marker=word)):
         with pytest.raises(Unknown):
             request(sent)
     (mail,) = held(ben)
@@ -123,7 +127,6 @@ def test_a_burst_of_held_mail_is_not_a_burst_for_the_owner(a, b, ben):
     await_state(alice, sent[-1], "held")
     (told,) = ben.inbox()
     assert "90 messages" in told.body
-    ben.call("reject", ids=[each.id for each in sent])
 
 
 def test_an_agents_session_cannot_act_as_its_owner(solo, monkeypatch, tmp_path):
