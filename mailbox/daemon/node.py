@@ -201,7 +201,7 @@ class Node:
             self._trust(db)
             self._tell_links_of_roster(db)
         for box, messages in events.settled:
-            self.mailboxes.post_if_active(box, mailbox.Settled(messages))
+            self.mailboxes.post_if_active(box, mailbox.Settled(list(messages)))
         for box in events.filed:
             if box in self.mailboxes.active or (box in boxes and boxes[box].door):
                 self.mailboxes[box].post(mailbox.Filed(box in events.rewound, events.more_coming))
@@ -228,6 +228,8 @@ class Node:
             box = db.directory.boxes.get(id)
             if id in self.mailboxes.active or (box and box.door and db.copies.tally(id).waking):
                 self.mailboxes[id].post(mailbox.Changed())
+        if db.directory.ending:
+            self.threads.post_to_all(thread.Changed())  # a follower's mailbox may have ended
         self.directory.post(directory.Look(list(events.changed)))
         if events.listed:
             self.directory.post(directory.Listed(sorted(events.listed)))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("mailbox")
 
 _MAX_ADDRESSES = 8
+_MOVING_TIME = 2.0  # for the links on the old port to carry the new address, before they close with it
 
 
 class Listen(Struct):
@@ -96,7 +97,7 @@ class PortActor(Actor[Listen | Retry]):
         choices = [Endpoint(wish.host, remembered.port), wish] if remembered and wish.port == 0 else [wish]
         if self._bound == choices[0]:
             return
-        if self._bound is not None:
+        if self._bound is not None and self._bound.port == choices[0].port:
             self._serving.cancel()
             await self._stopped.wait()
             self._bound = None
@@ -107,15 +108,16 @@ class PortActor(Actor[Listen | Retry]):
                 cause = getattr(error, "strerror", None) or error
                 continue
             self._bound = Endpoint(wish.host, listener.port)
+            self._serving.deadline = trio.current_time() + _MOVING_TIME
             self._serving, self._stopped = trio.CancelScope(), trio.Event()
-            self.tasks.start_soon(self._serve, listener)
+            self.tasks.start_soon(self._serve, listener, self._serving, self._stopped)
             return
         raise MailboxError(f"cannot listen on {wish}: {cause}; choose another address with --listen HOST:PORT")
 
-    async def _serve(self, listener: Listener) -> None:
-        with self._serving:
+    async def _serve(self, listener: Listener, serving: trio.CancelScope, stopped: trio.Event) -> None:
+        with serving:
             await listener.serve(self._answer)
-        self._stopped.set()
+        stopped.set()
 
     async def _answer(self, carrier: Carrier) -> None:
         node = self._node

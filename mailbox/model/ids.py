@@ -6,6 +6,7 @@ machines can make the same one, and a store restored from a backup does not repe
 
 import base64
 import re
+from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta
@@ -18,6 +19,12 @@ _ID = rf"\A[0-9a-f]{{{DIGITS}}}{_TAG}\Z"
 is_id = re.compile(_ID).match
 Id = Annotated[str, Meta(pattern=_ID)]
 Tag = Annotated[str, Meta(pattern=rf"\A{_TAG}\Z")]
+_are_ids = re.compile(f"(?:[0-9a-f]{{{DIGITS}}}{_TAG},)*+").fullmatch
+
+
+def are_ids(texts: Sequence[str]) -> bool:
+    joined = ",".join([*texts, ""])
+    return len(joined) == (DIGITS + 8) * len(texts) and _are_ids(joined) is not None
 
 
 def tag_of(fingerprint: bytes) -> str:

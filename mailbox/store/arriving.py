@@ -1,21 +1,24 @@
 """Filing a peer's mail: each message once, and in order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import chain, groupby
+from operator import itemgetter
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mailbox.model import ids, notices
-from mailbox.model.mail import MAX_FILE_BYTES, Envelope, Party
+from mailbox.model import notices
+from mailbox.model.ids import DIGITS
+from mailbox.model.mail import MAX_FILE_BYTES, MAX_SUBJECT, Envelope, Party
 from mailbox.model.mailboxes import Machine
 from mailbox.model.names import PRODUCT
-from mailbox.model.states import HELD, QUEUED, REFUSED, State
+from mailbox.model.states import FAILED, HELD, QUEUED, REFUSED, State
 from mailbox.protocol.peer import MAX_REASON, BadFrame, Batch, Letter, Parcel, Report
-from mailbox.store import envelopes, files, outcomes, threads
-from mailbox.store.copies import WITHHELD, Place
+from mailbox.store import envelopes, files, filing, outcomes, threads
+from mailbox.store.copies import HELD_LANE, INBOX, WITHHELD, lane_of
 from mailbox.store.db import Db
-from mailbox.store.filing import Filing, Spot, as_answer
+from mailbox.store.filing import Filing, Spot
 from mailbox.store.pages import size_of
 from mailbox.store.sql import texts
 from mailbox.store.threads import Thread
@@ -61,22 +64,20 @@ class Arrival:
         self._threads: dict[str, Thread] = {}
 
     def file(self) -> list[Report]:
-        db, letters, tag = self.db, self.batch.letters, self.peer.tag
+        db, letters = self.db, self.batch.letters
         if not letters:
             return []
         wanted = texts([letter[0] for letter in letters])
         self._known = db.sql.mapping("SELECT id, message FROM arrivals WHERE id IN carray(?)", wanted)
         self._threads = threads.load(db, {letter[4] for letter in letters if letter[4]})
-        for letter in letters:
-            id, parcel, thread = letter[0], letter[1], self._threads[letter[4]] if letter[4] else threads.NEW
-            plan = self._plans.get((parcel, thread)) or self._plan(parcel, thread)
-            if plan.is_forged or id[ids.DIGITS :] != tag:
-                for spot in plan.spots:
-                    self._say(REFUSED, spot.place.slot, "a machine may send only its own mailboxes' mail", id)
-            elif id in self._known:
-                self._file_again(letter, plan)
+        for (parcel, thread_id), group in groupby(letters, itemgetter(1, 4)):
+            thread = self._threads[thread_id] if thread_id else threads.NEW
+            plan, run = self._plans.get((parcel, thread)) or self._plan(parcel, thread), list(group)
+            if len(run) > 1 and self._fare_alike(run, plan):
+                self._file(run, plan, plan.spots, 0)
             else:
-                self._file(letter, plan, plan.spots, 0)
+                for letter in run:
+                    self._file_one(letter, plan)
         self._finish()
         return [
             Report(State(state), slot, reason and reason[:MAX_REASON], some)
@@ -121,91 +122,121 @@ class Arrival:
 
         return replace(envelope, to=tuple(map(bound, envelope.to)), cc=tuple(map(bound, envelope.cc)))
 
+    def _fare_alike(self, run: list[Letter], plan: _Plan) -> bool:
+        """Whether these are all new and genuine, and no limit can fall between two of them."""
+        db, found = self.db, {letter[0] for letter in run}
+        longest = 4 * max([len(letter[6]) for letter in run])
+        most_bytes = len(run) * weight(longest + MAX_SUBJECT, None, plan.envelope)
+        return (
+            not plan.is_forged
+            and {id[DIGITS:] for id in found} == {self.peer.tag}
+            and len(found) == len(run)
+            and found.isdisjoint(self._known)
+            and longest <= db.settings.max_body
+            and self.peer.stored_bytes + most_bytes < db.settings.max_peer_bytes
+            and all(spot.room(db) >= len(run) for spot in plan.spots)
+        )
+
+    def _file_one(self, letter: Letter, plan: _Plan) -> None:
+        id = letter[0]
+        if plan.is_forged or id[DIGITS:] != self.peer.tag:
+            for spot in plan.spots:
+                self._say(REFUSED, spot.place.slot, "a machine may send only its own mailboxes' mail", [id])
+        elif id in self._known:
+            self._file_again(letter, plan)
+        else:
+            self._file([letter], plan, plan.spots, 0)
+
     def _file_again(self, letter: Letter, plan: _Plan) -> None:
         """Repeat the verdict on each copy that came before. Others were deferred then, and are new."""
         number = self._known[letter[0]]
-        rows = self.db.sql.rows("SELECT slot, state, reason FROM copies WHERE message = ?", number)
-        before = {slot: (state, reason) for slot, state, reason in rows}
+        rows = self.db.sql.rows("SELECT slot, state, reason, box FROM copies WHERE message = ?", number)
+        before = {slot: (state, reason) for slot, state, reason, _ in rows}
+        served = {box: state for _, state, _, box in rows if box and state not in FAILED}
         fresh = []
         for spot in plan.spots:
             if found := before.get(spot.place.slot):
-                self._say(found[0], spot.place.slot, found[1], letter[0])
+                self._say(found[0], spot.place.slot, found[1], [letter[0]])
             else:
-                fresh.append(replace(spot, shadows=tuple(p for p in spot.shadows if p.slot not in before)))
-        self._file(letter, plan, fresh, number)
+                shadows = tuple(place for place in spot.shadows if place.slot not in before and place.box not in served)
+                fresh.append(replace(spot, shadows=shadows))
+        self._file([letter], plan, fresh, number, served)
 
-    def _file(self, letter: Letter, plan: _Plan, spots: list[Spot], known: int) -> None:
-        db, id, thread = self.db, letter[0], letter[4]
-        size = size_of(letter[6])
-        number = 0
-        refused: list[tuple[Place, str]] = []
+    def _file(
+        self, run: list[Letter], plan: _Plan, spots: list[Spot], known: int, served: dict[int, int] | None = None
+    ) -> None:
+        """`served` has the mailboxes that hold the message already, each with its copy's state."""
+        db, served = self.db, served or {}
+        some = [letter[0] for letter in run]
+        size = size_of(run[0][6])
+        too_large = (
+            size > db.settings.max_body and f"the body is {size:,} bytes; max_body there is {db.settings.max_body:,}"
+        )
+        messages: Sequence[int] = ()
+        refused: list[tuple[Spot, str]] = []
         for spot in spots:
+            if spot.place.lane is None or spot.place.box in served:
+                spot = _following(spot, served.get(spot.place.box))
             place = spot.place
-            if deferral := self._deferral(spot):
-                self._say(QUEUED, place.slot, deferral, id)
-            elif spot.refusal or size > db.settings.max_body:
-                reason = spot.refusal or f"the body is {size:,} bytes; max_body there is {db.settings.max_body:,}"
-                refused.append(
-                    (
-                        replace(place, box=0, via=0, flags=place.flags | WITHHELD, state=REFUSED, lane=None),
-                        reason,
-                    )
-                )
+            if place.box not in served and (deferral := self._deferral(spot)):
+                self._say(QUEUED, place.slot, deferral, some)
+            elif reason := spot.refusal or too_large:
+                refused.append((spot, reason))
             else:
-                number = number or self._store(letter, plan, size, known)
-                for each in (place, *spot.shadows) if spot.shadows else (place,):
-                    db.copies.add(as_answer(db, each, thread, plan.envelope) if thread else each, number)
-                    if known:
-                        db.copies.reposition(number, each.slot, db.next_number())
-                        db.reindex([number])
-                self._say(place.state, place.slot, None, id)
+                messages = messages or self._store(run, some, plan, known)
+                filing.file(db, spot, plan.envelope, messages, run)
+                for each in (place, *spot.shadows) if known else ():
+                    db.copies.reposition(messages[0], each.slot, db.next_number())
+                    db.reindex(messages)
+                served[place.box] = place.state
+                self._say(place.state, place.slot, None, some)
                 if place.state == HELD:
-                    self._held.setdefault((plan.envelope.sender, plan.envelope.recipients[place.slot]), []).append(id)
-                elif thread or plan.envelope.marker is not None:
-                    self._join_thread(id, thread, plan)
-        for place, reason in refused:
-            number = number or known or self._note_arrival(id, db.next_number())
-            db.copies.add(place, number)
-            db.sql.write("UPDATE copies SET reason = ? WHERE message = ? AND slot = ?", reason, number, place.slot)
-            self.peer.stored_bytes += ROW_BYTES
-            self._say(REFUSED, place.slot, reason, id)
+                    self._held.setdefault((plan.envelope.sender, plan.envelope.recipients[place.slot]), []).extend(some)
+                elif run[0][4] or plan.envelope.marker is not None:
+                    self._join_thread(some[0], run[0][4], plan)
+        for spot, reason in refused:
+            messages = messages or ([known] if known else self._note_arrivals(some, [db.next_number() for _ in run]))
+            place = spot.refused(REFUSED)
+            db.copies.add(place, messages)
+            db.copies.move(place, messages, place, reason, 0)
+            self.peer.stored_bytes += ROW_BYTES * len(run)
+            self._say(REFUSED, place.slot, reason, some)
 
     def _deferral(self, spot: Spot) -> str | None:
-        db, paused = self.db, self.paused
+        db, paused, place = self.db, self.paused, spot.place
         if EVERYONE in paused or self.peer.stored_bytes >= db.settings.max_peer_bytes or not db.has_space():
             paused[EVERYONE] = 0
             cause = "your mail there has reached max_peer_bytes" if db.has_space() else "its disk is full"
             return f"{db.directory.me.name} has no room: {cause}"
-        if spot.inbox is not None and (paused or spot.inbox.mail >= db.settings.max_unread):
-            recipient = spot.place.via or spot.place.box
-            if recipient in paused or spot.inbox.mail >= db.settings.max_unread:
-                paused.setdefault(recipient, spot.place.box)
-                return f"its inbox is full: max_unread is {db.settings.max_unread:,}"
+        if spot.inbox is not None and (place.via in paused or place.box in paused or not spot.room(db)):
+            paused.setdefault(place.via or place.box, place.box)
+            return filing.why_full(db)
         return None
 
-    def _store(self, letter: Letter, plan: _Plan, size: int, known: int) -> int:
-        db = self.db
+    def _store(self, run: list[Letter], some: list[str], plan: _Plan, known: int) -> Sequence[int]:
+        db, envelope = self.db, plan.envelope
         if known and db.sql.rows("SELECT 1 FROM messages WHERE number = ?", known):
-            return known
+            return [known]
         if plan.stored is None:
             changes = db.sql.changes
-            plan.stored = db.envelopes.intern(plan.envelope)
+            plan.stored = db.envelopes.intern(envelope)
             self.peer.stored_bytes += len(plan.stored.data) * (db.sql.changes != changes)
-        id, _, sent_at, subject, thread, reply_to, body = letter
-        number = db.add_message(id, plan.stored.id, sent_at, subject, thread, reply_to, body)
+        messages = db.add_messages(plan.stored.id, run)
         if known:  # all its earlier copies were refused, or it has been pruned
-            db.sql.write("UPDATE copies SET message = ? WHERE message = ?", number, known)
-            db.sql.write("DELETE FROM arrivals WHERE id = ?", id)
-        if plan.envelope.files:
-            files.attach(db, number, plan.envelope.files, self.contents)
-        self.peer.stored_bytes += weight(size, subject, plan.envelope)
-        db.live.stored += 1
-        return self._note_arrival(id, number)
+            db.sql.write("UPDATE copies SET message = ? WHERE message = ?", messages[0], known)
+            db.sql.write("DELETE FROM arrivals WHERE id = ?", some[0])
+        for message in messages if envelope.files else ():
+            files.attach(db, message, envelope.files, self.contents)
+        text = sum([size_of(letter[6]) + len(letter[3] or "") for letter in run])
+        self.peer.stored_bytes += text + len(run) * weight(0, None, envelope)
+        db.live.stored += len(run)
+        return self._note_arrivals(some, messages)
 
-    def _note_arrival(self, id: str, number: int) -> int:
-        self.db.sql.hold("arrivals", (id, number))
-        self._known[id] = number
-        return number
+    def _note_arrivals(self, some: list[str], messages: Sequence[int]) -> Sequence[int]:
+        arrivals = dict(zip(some, messages, strict=True))
+        self.db.sql.hold("arrivals", 2, chain.from_iterable(arrivals.items()))
+        self._known |= arrivals
+        return messages
 
     def _join_thread(self, id: str, thread: str | None, plan: _Plan) -> None:
         db = self.db
@@ -221,11 +252,8 @@ class Arrival:
                 self._threads[thread] = after
                 threads.save(db, thread, after)
 
-    def _say(self, state: int, slot: int, reason: str | None, id: str) -> None:
-        try:
-            self._verdicts[state, slot, reason].append(id)
-        except KeyError:
-            self._verdicts[state, slot, reason] = [id]
+    def _say(self, state: int, slot: int, reason: str | None, some: list[str]) -> None:
+        self._verdicts.setdefault((state, slot, reason), []).extend(some)
 
     def _finish(self) -> None:
         address = self.db.directory.address
@@ -233,6 +261,17 @@ class Arrival:
             outcomes.tell_owner(
                 self.db, "held", notices.held(self.peer.person, address(sender), address(recipient), held)
             )
+
+
+def _following(spot: Spot, first: int | None) -> Spot:
+    """A mailbox that is reached twice sees one copy, and the other takes the state of that `first`."""
+    place = spot.place
+    if first is not None:
+        flags = place.flags | WITHHELD if first == HELD else place.flags & ~WITHHELD
+        return Spot(replace(place, state=first, flags=flags, lane=None))
+    if spot.refusal:
+        return spot
+    return replace(spot, place=replace(place, lane=lane_of(place.box, HELD_LANE if place.state == HELD else INBOX)))
 
 
 def weight(body_bytes: int, subject: str | None, envelope: Envelope) -> int:

@@ -5,14 +5,16 @@ held mail, and mail parked for a claim. Another machine has two: its outbox, and
 but are not known to be read. A copy that waits for nothing is in no lane, so history costs nothing here.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from mailbox.store.sql import Sql, numbers
+from mailbox.store.sql import Sql, among, numbers
 
 INBOX, HELD_LANE, PARKED = 0, 1, 2  # of a mailbox
 OUTBOX, CROSSED = 0, 1  # of a machine
@@ -42,7 +44,7 @@ class Place(Struct, frozen=True, cache_hash=True, gc=False):
     lane: int | None
 
 
-Group = tuple[Place, list[int]]
+Group = tuple[Place, Sequence[int]]
 
 
 class Tally:
@@ -68,13 +70,15 @@ class Tally:
 
 
 _EMPTY = Tally()
+_PLACE = ", ".join(Place.__struct_fields__)
+_MANY = 16  # rows, for which one statement over a set beats listing them
 _number_list = msgspec.json.Decoder(list[int]).decode
 
 
 class Copies:
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
-        self.new: dict[Place, list[int]] = {}
+        self._new: dict[Place, list[int]] = {}
         self.tallies: defaultdict[int, Tally] = defaultdict(Tally)
         self.last_position = 0
         self.moved = 0  # in this transaction
@@ -92,35 +96,47 @@ class Copies:
         """The mailboxes with anything in that lane."""
         return [lane // 4 for lane, tally in self.tallies.items() if lane > 0 and lane % 4 == which and tally.total]
 
-    def add(self, place: Place, message: int) -> None:
-        """A new copy, at the position of its message's number."""
-        if place.lane is not None:
-            self.tallies[place.lane].add(place.flags, 1, message)
-        try:
-            self.new[place].append(message)
-        except KeyError:
-            self.new[place] = [message]
+    def add(self, place: Place, messages: Sequence[int]) -> None:
+        """New copies, each at the position of its message's number."""
+        if messages:
+            if place.lane is not None:
+                self.tallies[place.lane].add(place.flags, len(messages), messages[-1])
+            self._new.setdefault(place, []).extend(messages)
             self._sql.holding = True
+            self._sql.changes += 1
 
     def flush(self) -> Iterable[Place]:
-        new, self.new = self.new, {}
+        new, self._new = self._new, {}
+        few: list[tuple[Any, ...]] = []
         for place, messages in new.items():
-            self._sql.write_aside(
-                "INSERT OR FAIL INTO copies SELECT value, ?, ?, ?, ?, ?, ?, ?, value, NULL FROM carray(?)",
-                *msgspec.structs.astuple(place),
-                numbers(messages),
-            )
+            columns = msgspec.structs.astuple(place)
+            if len(messages) < _MANY:
+                few += [(message, *columns, message, None) for message in messages]
+            else:
+                self._sql.write_aside(
+                    "INSERT OR FAIL INTO copies SELECT value, ?, ?, ?, ?, ?, ?, ?, value, NULL FROM carray(?)",
+                    *columns,
+                    numbers(messages),
+                )
+        self._sql.hold("copies", 10, chain.from_iterable(few))
         return new
 
     def select(self, messages: Iterable[int], condition: str = "1", *parameters: Any) -> list[Group]:
-        """The copies of some messages, of which there must be at least one."""
-        rows = self._sql.rows(
-            "SELECT slot, box, via, origin, flags, state, lane, json_group_array(message) FROM copies NOT INDEXED "
-            f"WHERE message IN carray(?) AND ({condition}) GROUP BY 1, 2, 3, 4, 5, 6, 7",
-            numbers(messages),
-            *parameters,
-        )
-        return [(Place(*row[:7]), _number_list(row[7])) for row in rows]
+        """The copies of some messages, grouped by place."""
+        groups: list[Group] = []
+        for part in _runs(messages):
+            which, *bounds = among("message", part)
+            source = f"FROM copies NOT INDEXED WHERE {which} AND ({condition})"
+            places = self._sql.rows(f"SELECT DISTINCT {_PLACE} {source}", *bounds, *parameters)
+            count = f"SELECT count(*) {source}"
+            if len(places) == 1 and (len(part) == 1 or len(part) == self._sql.value(count, *bounds, *parameters)):
+                groups.append((Place(*places[0]), part))
+            elif places:
+                rows = self._sql.rows(
+                    f"SELECT {_PLACE}, json_group_array(message) {source} GROUP BY {_PLACE}", *bounds, *parameters
+                )
+                groups += [(Place(*row[:7]), _number_list(row[7])) for row in rows]
+        return groups
 
     def front(self, lane: int, limit: int, after: int = 0, through: int = 2**62) -> dict[int, int]:
         """The first messages of a lane, each with its position."""
@@ -135,16 +151,16 @@ class Copies:
             )
         )
 
-    def move(self, old: Place, messages: list[int], new: Place, reason: str | None, clock: int) -> None:
+    def move(self, old: Place, messages: Sequence[int], new: Place, reason: str | None, clock: int) -> None:
+        which, *bounds = among("message", messages)
         self._sql.write(
-            "UPDATE OR FAIL copies SET box = ?, flags = ?, state = ?, lane = ?, reason = ? "
-            "WHERE message IN carray(?) AND slot = ?",
+            f"UPDATE OR FAIL copies SET box = ?, flags = ?, state = ?, lane = ?, reason = ? WHERE {which} AND slot = ?",
             new.box,
             new.flags,
             new.state,
             new.lane,
             reason,
-            numbers(messages),
+            *bounds,
             old.slot,
         )
         self.moved += len(messages)
@@ -155,3 +171,18 @@ class Copies:
 
     def reposition(self, message: int, slot: int, position: int) -> None:
         self._sql.write("UPDATE copies SET position = ? WHERE message = ? AND slot = ?", position, message, slot)
+
+
+def _runs(messages: Iterable[int]) -> list[Sequence[int]]:
+    """Split numbers into long runs, which a batch's messages are, and a list of the rest."""
+    ordered = sorted(set(messages))
+    parts: list[Sequence[int]] = []
+    start = 0
+    while len(ordered) - start >= _MANY:
+        offset = ordered[start] - start
+        end = bisect_right(range(len(ordered)), offset, start, key=lambda index: ordered[index] - index)
+        if end - start < _MANY:
+            break
+        parts.append(range(ordered[start], ordered[end - 1] + 1))
+        start = end
+    return [*parts, ordered[start:]] if start < len(ordered) else parts

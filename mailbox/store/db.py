@@ -6,12 +6,16 @@ import apsw
 
 from mailbox.errors import DiskFull, Unknown
 from mailbox.model import ids
+from mailbox.model.ids import DIGITS
 from mailbox.model.names import quoted
 from mailbox.store.copies import INBOX, Copies, Place
 from mailbox.store.directory import Directory
 from mailbox.store.envelopes import Envelopes
 from mailbox.store.events import Events, Live
 from mailbox.store.sql import Sql, texts
+
+#: A message as a peer's letter has it: id (None for our own), one unused, time sent, subject, thread, reply_to, body.
+Content = tuple[str | None, int, int, str | None, str | None, str | None, str]
 
 
 class Db:
@@ -53,23 +57,19 @@ class Db:
         self.clock += 1
         return self.clock
 
-    def add_message(
-        self,
-        id: str | None,
-        envelope: int,
-        sent_at: int,
-        subject: str | None,
-        thread: str | None,
-        reply_to: str | None,
-        body: str,
-    ) -> int:
+    def add_messages(self, envelope: int, contents: Sequence[Content]) -> range:
+        """Returns their numbers."""
         if self.newest <= self.indexed:
             self.events.chores = True
-        self.clock = self.newest = number = self.clock + 1
-        self.sql.hold("messages", (number, id, envelope, sent_at, subject, thread, reply_to, body))
-        return number
+        added = range(self.clock + 1, self.clock + 1 + len(contents))
+        self.clock = self.newest = added[-1]
+        values: list[object] = []
+        for number, (id, _, sent_at, subject, thread, reply_to, body) in zip(added, contents, strict=True):
+            values += (number, id, envelope, sent_at, subject, thread, reply_to, body)
+        self.sql.hold("messages", 8, values)
+        return added
 
-    def reindex(self, messages: list[int]) -> None:
+    def reindex(self, messages: Sequence[int]) -> None:
         """Who has these messages has changed."""
         for message in messages:
             if message <= self.indexed:
@@ -108,21 +108,19 @@ class Db:
     def locate(self, wanted: Sequence[str]) -> list[int]:
         """The number that each id would have here, or 0. Its message may still be missing, or pruned."""
         own = self.directory.own_tags
-        try:
-            found = [int(id[: ids.DIGITS], 16) if id[ids.DIGITS :] in own else 0 for id in wanted]
-        except ValueError:
-            return self.locate([id if ids.is_id(id) else "" for id in wanted])
+        if not ids.are_ids(wanted):
+            valid = [id for id in wanted if ids.is_id(id)]
+            located = dict(zip(valid, self.locate(valid), strict=True))
+            return [located.get(id, 0) for id in wanted]
+        found = [int(id[:DIGITS], 16) if id[DIGITS:] in own else 0 for id in wanted]
         if 0 not in found:
             return found
-        foreign = texts(id.replace("\0", " ") for id in wanted)
-        arrived = self.sql.mapping("SELECT id, message FROM arrivals WHERE id IN carray(?)", foreign)
+        arrived = self.sql.mapping("SELECT id, message FROM arrivals WHERE id IN carray(?)", texts(wanted))
         return [number or arrived.get(id, 0) for id, number in zip(wanted, found, strict=True)]
 
     def _flush(self) -> None:
-        changes = self.sql.changes
         for place in self.copies.flush():
             self.entered(place)
-        self.sql.changes = changes  # these were counted when they were held
 
 
 def no_such_message(id: str, where: str = "on this machine") -> Unknown:

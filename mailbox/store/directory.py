@@ -120,6 +120,8 @@ class Directory:
             self.unlist_remote(machine, listing.incarnation)
             self.memo.clear()
             self._index_listing(machine, listing)
+            present = self.machines[machine].tag, listing.incarnation, Party("", listing.name).identity[1]
+            self._sql.write_aside("DELETE FROM departed WHERE machine = ? AND mailbox IN (?, ?)", *present)
             self._sql.write_aside(
                 "INSERT INTO listings VALUES (?, ?, ?)", machine, listing.incarnation, encode(listing)
             )
@@ -130,6 +132,12 @@ class Directory:
             if self._listed_names[machine].get(old.name) is old:
                 del self._listed_names[machine][old.name]
             self._sql.write_aside("DELETE FROM listings WHERE machine = ? AND incarnation = ?", machine, incarnation)
+
+    def note_departure(self, party: Party) -> None:
+        """Unless it is listed, take a mailbox on another machine to be gone."""
+        if self.listing_of(party) is None:
+            self.memo.clear()
+            self._sql.write_aside("INSERT OR IGNORE INTO departed VALUES (?, ?)", *party.identity)
 
     def _store(self, box: Box, old: Box | None) -> None:
         self.memo.clear()
@@ -201,6 +209,13 @@ class Directory:
 
     def box_of(self, party: Party) -> Box | None:
         return self.incarnations.get(party.incarnation or "") if party.machine in self.own_tags else None
+
+    def is_gone(self, party: Party) -> bool:
+        if party.machine in self.own_tags:
+            return self.box_of(party) is None
+        if party.machine in self.tagged and not self.tagged[party.machine].member:
+            return True
+        return bool(self._sql.aside("SELECT 1 FROM departed WHERE machine = ? AND mailbox = ?", *party.identity))
 
     def listing_of(self, party: Party) -> Listing | None:
         if box := self.box_of(party):

@@ -1,7 +1,7 @@
 """What a transaction leaves for the actors, and what they leave for transactions."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -34,7 +34,7 @@ class Events(Struct):
 
     filed: set[int] = struct_field(default_factory=set)
     rewound: set[int] = struct_field(default_factory=set)  # were given mail that is older than their newest
-    settled: list[tuple[int, list[int]]] = struct_field(default_factory=list)  # messages that left an inbox
+    settled: list[tuple[int, Sequence[int]]] = struct_field(default_factory=list)  # messages that left an inbox
     changed: set[int] = struct_field(default_factory=set)  # opened, described, renamed or ended
     listed: set[str] = struct_field(default_factory=set)  # incarnations whose presence changed
     outbound: set[int] = struct_field(default_factory=set)  # machines with new mail or reports to be sent

@@ -29,12 +29,12 @@ def path(db: Db, file: Attachment) -> str | None:
     """The reader's copy, written now if it is missing. None if the disk has no room for it."""
     folder = os.path.join(db.live.home.files, file.hash)
     target, shared = os.path.join(folder, safe_file_name(file.name)), os.path.join(folder, ".content")
-    if _has_size(target, file.size):
+    if _holds(target, file):
         return target
     try:
         os.makedirs(db.live.home.files, 0o700, exist_ok=True)
         os.makedirs(folder, 0o700, exist_ok=True)
-        if not _has_size(shared, file.size):
+        if not _holds(shared, file):
             _remove(shared)
             with open(shared, "xb", opener=lambda name, flags: os.open(name, flags, 0o400)) as output:
                 output.write(content(db, file.hash))
@@ -53,8 +53,13 @@ def detach(db: Db, message: int) -> None:
             shutil.rmtree(os.path.join(db.live.home.files, hash), ignore_errors=True)  # only ever a copy
 
 
-def _has_size(name: str, size: int) -> bool:
-    return os.path.isfile(name) and os.path.getsize(name) == size
+def _holds(name: str, file: Attachment) -> bool:
+    """A reader may have changed its copy, or a power cut cut it short."""
+    try:
+        with open(name, "rb") as copy:
+            return digest(copy.read(file.size + 1)) == file.hash
+    except OSError:
+        return False
 
 
 def _remove(name: str) -> None:

@@ -1,6 +1,6 @@
 """Where each copy of a message goes, by the same rules for mail written here and mail from a peer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from mailbox.model import policy
 from mailbox.model.mail import Envelope, Party
 from mailbox.model.mailboxes import Box, Machine
-from mailbox.model.states import FILED, HELD, QUEUED, READ
+from mailbox.model.states import FILED, HELD, QUEUED, READ, State
 from mailbox.store import threads
 from mailbox.store.copies import (
     BY_SESSION,
@@ -24,7 +24,7 @@ from mailbox.store.copies import (
     Tally,
     lane_of,
 )
-from mailbox.store.db import Db
+from mailbox.store.db import Content, Db
 from mailbox.store.events import Claim
 
 
@@ -35,6 +35,16 @@ class Spot(Struct):
     refusal: str | None = None
     inbox: Tally | None = None  # must have room
     shadows: tuple[Place, ...] = ()
+
+    def room(self, db: Db) -> int:
+        return max(0, db.settings.max_unread - self.inbox.mail) if self.inbox else 2**62
+
+    def refused(self, state: State) -> Place:
+        return replace(self.place, box=0, via=0, flags=self.place.flags | WITHHELD, state=state, lane=None)
+
+
+def why_full(db: Db) -> str:
+    return f"its inbox is full: max_unread is {db.settings.max_unread:,}"
 
 
 class Filing:
@@ -101,7 +111,7 @@ class Filing:
         return place
 
     def _refuse(self, slot: int, flags: int, reason: str) -> Spot:
-        return Spot(Place(slot, 0, 0, self._origin_id, flags | WITHHELD, QUEUED, None), reason)
+        return Spot(Place(slot, 0, 0, self._origin_id, flags, QUEUED, None), reason)
 
     def _add_shadows(self, spots: list[Spot]) -> None:
         """In a delegated thread, main is copied on the agent's mail, and the holder on what main writes."""
@@ -123,6 +133,17 @@ class Filing:
                         spot.shadows += (place,)
 
 
+def file(db: Db, spot: Spot, envelope: Envelope, messages: Sequence[int], contents: Sequence[Content]) -> None:
+    """Add a spot's copies of some messages, which `contents` starts with."""
+    asks = db.live.asks
+    for place in (spot.place, *spot.shadows):
+        if asks and any(content[4] in asks for content in contents):
+            for message, content in zip(messages, contents, strict=False):
+                db.copies.add(_as_answer(db, place, content[4], envelope), [message])
+        else:
+            db.copies.add(place, messages)
+
+
 def parked(db: Db, place: Place, claim: Claim) -> Place:
     """The place for a copy that `claim` is waiting for, if it is for the claim's mailbox."""
     if place.lane != lane_of(claim.box):
@@ -132,9 +153,9 @@ def parked(db: Db, place: Place, claim: Claim) -> Place:
     return replace(place, lane=lane_of(claim.box, PARKED))
 
 
-def as_answer(db: Db, place: Place, thread: str, envelope: Envelope) -> Place:
+def _as_answer(db: Db, place: Place, thread: str | None, envelope: Envelope) -> Place:
     """The place for a reply's copy, which is parked if it is the first answer to an `ask`."""
-    claim = db.live.asks.get(thread)
+    claim = db.live.asks.get(thread or "")
     if claim is None or envelope.fyi:
         return place
     if claim.parked:

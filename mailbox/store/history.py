@@ -13,7 +13,7 @@ from mailbox.store.db import Db, no_such_message
 from mailbox.store.pages import ID, LISTING_BYTES, NUMBER, REPLY_TO, Page
 from mailbox.store.sql import Row
 
-_MAX_WORDS = 64
+_MAX_WORDS = 1000
 
 
 def unread(db: Db, viewer: int, limit: int) -> Page:
@@ -78,7 +78,9 @@ def search(db: Db, viewer: int, request: local.Search) -> Page:
         tags.append(_party(db, request.sender, "f"))
     if not words:
         return pages.EMPTY
-    phrases = " ".join('"' + word.replace('"', '""') + '"' for word in list(dict.fromkeys(words))[:_MAX_WORDS])
+    phrases = " ".join(
+        '"' + index.spaced(word).replace('"', '""') + '"' for word in list(dict.fromkeys(words))[:_MAX_WORDS]
+    )
     text = f"{{subject body}} : ({phrases})"
     floor, limit = ids.number_at(request.since or 0), request.limit + 1
 

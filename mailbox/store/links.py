@@ -6,9 +6,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from mailbox.model.mail import Party
 from mailbox.model.mailboxes import MAX_LISTINGS, Machine
 from mailbox.model.notices import printable
-from mailbox.model.states import QUEUED
+from mailbox.model.states import QUEUED, REFUSED
 from mailbox.protocol import peer
 from mailbox.protocol.peer import MAX_LETTERS, Batch, Letter, Parcel, Presence, Report, Verdict
 from mailbox.store import files, outcomes
@@ -105,7 +106,9 @@ def apply_presence(db: Db, machine_id: int, news: Presence) -> None:
     known = directory.listings[machine_id]
     gone = sorted(known.keys() - {listing.incarnation for listing in news.listings}) if news.whole else news.gone
     for incarnation in gone:
-        directory.unlist_remote(machine_id, incarnation)
+        if old := known.get(incarnation):
+            directory.unlist_remote(machine_id, incarnation)
+            directory.note_departure(Party(directory.machines[machine_id].tag, old.name, incarnation))
     for listing in news.listings:
         if len(known) < MAX_LISTINGS or listing.incarnation in known:
             directory.list_remote(machine_id, listing)
@@ -186,7 +189,8 @@ def exchange(db: Db, machine_id: int, frames: list[Incoming | Answered], paused:
         else:
             for report in frame.verdict.reports:
                 if report.state == QUEUED:
-                    result.deferred |= _deferrals(db, report)
+                    reason = printable(report.reason or "it has no room")
+                    result.deferred |= {party.identity: reason for party in _recipients(db, machine, report)}
                 else:
                     _apply_report(db, machine, report, is_verdict=True)
             machine.batches_confirmed = frame.verdict.batches
@@ -203,15 +207,17 @@ def _apply_report(db: Db, machine: Machine, report: Report, *, is_verdict: bool)
     reason = report.reason and printable(report.reason)
     groups = db.copies.select(db.locate(report.ids), "slot = ? AND box = ?", report.slot, -machine.id)
     outcomes.advance(db, groups, report.state, reason)
+    for party in _recipients(db, machine, report) if report.state == REFUSED else ():
+        db.directory.note_departure(party)
     for place, messages in groups:
         if place.lane is not None and report.state <= place.state:  # sent again, or only the reason is news
             lane = lane_of(place.box, CROSSED) if is_verdict else place.lane
             outcomes.shift(db, place, messages, replace(place, lane=lane), reason)
 
 
-def _deferrals(db: Db, report: Report) -> Deferrals:
+def _recipients(db: Db, machine: Machine, report: Report) -> list[Party]:
+    """Those on a machine that its report is about."""
     some = numbers([0, *db.locate(report.ids)])
     rows = db.sql.rows("SELECT DISTINCT envelope FROM messages WHERE number IN carray(?)", some)
-    reason = printable(report.reason or "it has no room")
-    everyone = [db.envelopes[envelope].envelope.recipients for (envelope,) in rows]
-    return {parties[report.slot].identity: reason for parties in everyone if report.slot < len(parties)}
+    everyone = [db.envelopes[envelope].envelope.recipients[report.slot : report.slot + 1] for (envelope,) in rows]
+    return [party for parties in everyone for party in parties if party.machine == machine.tag]

@@ -5,7 +5,7 @@ feeds to its own `advance`; for a sender here it writes the notice or receipt. S
 commit together, and only a sender's own daemon ever makes one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -20,10 +20,10 @@ from mailbox.store.copies import CROSSED, INBOX, MAIL, RECEIPT, WAKES, WITHHELD,
 from mailbox.store.db import Db
 from mailbox.store.envelopes import Stored, encode
 from mailbox.store.filing import parked
-from mailbox.store.sql import numbers
+from mailbox.store.sql import among, numbers
 
 _PER_REPORT = 2000
-_BLANKS = " \t\n\r\v\f\x85\xa0\u2028\u2029"
+_BLANKS = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 def advance(
@@ -46,7 +46,7 @@ def advance(
         _send_receipts(db, receipts)
 
 
-def shift(db: Db, old: Place, messages: list[int], new: Place, reason: str | None = None) -> None:
+def shift(db: Db, old: Place, messages: Sequence[int], new: Place, reason: str | None = None) -> None:
     """Move copies, and tell the actors, but not the sender."""
     db.copies.move(old, messages, new, reason, db.clock)
     if new.lane != old.lane:
@@ -61,12 +61,12 @@ def shift(db: Db, old: Place, messages: list[int], new: Place, reason: str | Non
         db.events.claims += [claims[message] for message in messages if message in claims]
 
 
-def report(db: Db, place: Place, messages: list[int], state: State, reason: str | None) -> None:
+def report(db: Db, place: Place, messages: Sequence[int], state: State, reason: str | None) -> None:
     if not place.flags & MAIL or not db.directory.is_peer(db.directory.machines[place.origin]):
         return
     for start in range(0, len(messages), _PER_REPORT):
-        some = numbers(messages[start : start + _PER_REPORT])
-        ids = [id for (id,) in db.sql.rows("SELECT id FROM messages WHERE number IN carray(?)", some)]
+        which, *bounds = among("number", messages[start : start + _PER_REPORT])
+        ids = db.sql.value(f"SELECT group_concat(id) FROM messages WHERE {which}", *bounds).split(",")
         data = encode(Report(state, place.slot, reason and reason[:MAX_REASON], ids))
         db.sql.write_aside("INSERT INTO reports VALUES (?, ?, ?)", place.origin, db.next_number(), data)
     db.events.outbound.add(place.origin)
@@ -99,7 +99,7 @@ def _place_for(box: Box, via: int, flags: int) -> Place:
 
 
 def _post(db: Db, stored: Stored, place: Place, body: str, thread: str | None = None, about: str | None = None) -> None:
-    db.copies.add(place, db.add_message(None, stored.id, int(db.now * 1000), None, thread, about, body))
+    db.copies.add(place, db.add_messages(stored.id, [(None, 0, int(db.now * 1000), None, thread, about, body)]))
 
 
 def _sender(db: Db, stored: Stored) -> tuple[Box, int] | None:
@@ -110,7 +110,7 @@ def _sender(db: Db, stored: Stored) -> tuple[Box, int] | None:
     return (threads.server(db, agent, {}), agent.id) if agent else None
 
 
-def _notify(db: Db, place: Place, messages: list[int], reason: str, may_have_crossed: bool) -> None:
+def _notify(db: Db, place: Place, messages: Sequence[int], reason: str, may_have_crossed: bool) -> None:
     rows = db.sql.rows(
         "SELECT number, coalesce(id, printf(?, number)), envelope, sent_at, thread, substr(ltrim(body, ?), 1, 400) "
         "FROM messages WHERE number IN carray(?)",

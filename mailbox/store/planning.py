@@ -1,6 +1,9 @@
 """Turning a draft into an envelope and a spot for each copy. Drafts that are addressed alike share the work."""
 
+from functools import partial
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mailbox.errors import BadInput
 from mailbox.model import mail, names, routing
@@ -24,17 +27,20 @@ class Plan(Struct, eq=False):
 
 
 def make(
-    db: Db, author: Box, draft: Draft, parent: Stored | None, thread: Thread, files: tuple[Attachment, ...]
+    db: Db, author: Box, draft: Draft, parent: Envelope | None, thread: Thread, files: tuple[Attachment, ...]
 ) -> Plan:
     directory = db.directory
     mail.check_length("type", draft.type)
     mail.check_length("marker", draft.marker)
-    if parent is not None and parent.envelope.kind != "mail":
-        raise BadInput(f"a {parent.envelope.kind} cannot be answered; acknowledge it, or send new mail")
-    circle = routing.joined(thread.circle, parent.envelope) if parent else Circle()
+    circle = Circle()
+    if parent is not None:
+        if parent.kind != "mail":
+            raise BadInput(f"a {parent.kind} cannot be answered; acknowledge it, or send new mail")
+        present, known = partial(_under_present_key, db), thread.circle
+        parent = replace(parent, sender=present((parent.sender,))[0], to=present(parent.to), cc=present(parent.cc))
+        circle = routing.joined(Circle(present(known.to), present(known.cc)), parent)
     speaker = _speaker(db, author, circle, thread.holders)
-    sender = next((p for p in circle.everyone if directory.box_of(p) is speaker), None)
-    sender = Party((sender or directory.party(speaker)).machine, speaker.name, speaker.incarnation)
+    sender = directory.party(speaker)
     (to, to_members), (cc, cc_members) = _resolve(db, draft.to, sender), _resolve(db, draft.cc, sender)
 
     def route(copied: list[Party]) -> routing.Route:
@@ -42,7 +48,7 @@ def make(
             sender,
             Circle(to, cc),
             members=Circle(to_members, cc_members),
-            parent=parent.envelope if parent else None,
+            parent=parent,
             thread=_still_here(db, circle, parent, sender),
             scope=draft.scope,
             copied=copied,
@@ -53,13 +59,13 @@ def make(
     if manager and author.id == directory.own.owner and any(_is_agent(db, p) for p in chosen.to + chosen.cc):
         chosen = route([directory.party(manager)])
     envelope = Envelope(
-        directory.party(speaker),
+        sender,
         chosen.to,
         chosen.cc,
         type=draft.type,
         fyi=draft.fyi,
         receipt=draft.receipt,
-        broadcast=bool(to_members or cc_members or (parent and parent.envelope.broadcast)),
+        broadcast=bool(to_members or cc_members or (parent and parent.broadcast)),
         private=chosen.private,
         by_session=author.kind == "session",
         marker=draft.marker,
@@ -71,7 +77,7 @@ def make(
         status.describe(db, party, REFUSED if spot.refusal else spot.place.state, spot.refusal)
         for party, spot in zip(parties, spots, strict=True)
     )
-    after = thread.after(parent.envelope).after(envelope) if parent else thread
+    after = thread.after(parent).after(envelope) if parent else thread
     agent = speaker.id if speaker is not author else 0
     return Plan(db.envelopes.intern(envelope, author.id), spots, outcome, after, agent)
 
@@ -102,20 +108,20 @@ def _resolve(db: Db, text: str, sender: Party) -> tuple[tuple[Party, ...], tuple
     return tuple(named), tuple(members)
 
 
-def _still_here(db: Db, circle: Circle, parent: Stored | None, sender: Party) -> Circle:
+def _still_here(db: Db, circle: Circle, parent: Envelope | None, sender: Party) -> Circle:
     """Leave out participants known to be gone, unless they are the one answered or nobody else is left."""
-    directory = db.directory
 
     def stays(party: Party) -> bool:
-        if parent is not None and party.identity == parent.envelope.sender.identity:
-            return True
-        if party.machine in directory.own_tags:
-            return directory.box_of(party) is not None
-        machine = directory.tagged.get(party.machine)
-        return machine is None or machine.member
+        return (parent is not None and party.identity == parent.sender.identity) or not db.directory.is_gone(party)
 
     left = Circle(tuple(filter(stays, circle.to)), tuple(filter(stays, circle.cc)))
     return left if any(party.identity != sender.identity for party in left.everyone) else circle
+
+
+def _under_present_key(db: Db, parties: tuple[Party, ...]) -> tuple[Party, ...]:
+    """An old thread may know our mailboxes by a key that this machine has since given up."""
+    directory = db.directory
+    return tuple(replace(p, machine=directory.me.tag) if p.machine in directory.own_tags else p for p in parties)
 
 
 def _is_agent(db: Db, party: Party) -> bool:
@@ -136,7 +142,7 @@ def for_draft(
     is_unique = draft.marker is not None or files
     plan: Plan | None = None if is_unique else db.directory.memo.get(key)
     if plan is None:
-        plan = make(db, author, draft, db.envelopes[parent] if parent else None, thread, files)
+        plan = make(db, author, draft, db.envelopes[parent].envelope if parent else None, thread, files)
         if not is_unique:
             db.directory.remember(key, plan, len(plan.spots))
     return plan

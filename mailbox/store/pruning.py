@@ -1,7 +1,11 @@
 """Deleting old mail that waits for nothing, a step at a time."""
 
-from msgspec import Struct, field
+from collections import Counter
 
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from mailbox.model.ids import DIGITS
 from mailbox.store import arriving, files, index, threads
 from mailbox.store.db import Db
 from mailbox.store.sql import numbers, texts
@@ -19,6 +23,7 @@ class Pruning(Struct, frozen=True):
     seen: int = 0
     pruned: int = 0
     is_done: bool = False
+    kept_bytes: Counter[str] = field(default_factory=Counter)  # by machine's tag
     # The envelopes and threads of the messages that went, and of those that stayed. Adding twice is harmless.
     let_go: set[int | str] = field(default_factory=set)
     in_use: set[int | str] = field(default_factory=set)
@@ -41,10 +46,13 @@ def step(db: Db, state: Pruning) -> Pruning:
     )
     going: list[int] = []
     their_threads: set[str] = set()
-    after, seen, size = state.after, 0, 0
+    after, seen, size, kept_bytes = state.after, 0, 0, state.kept_bytes.copy()
     for number, id, envelope_id, thread, subject, length, is_spent in rows:
         after, seen = number, seen + 1
+        envelope = db.envelopes[envelope_id].envelope
+        weight = arriving.weight(length, subject, envelope)
         if not is_spent:
+            kept_bytes[id[DIGITS:]] += weight
             state.in_use.add(envelope_id)
             if (thread or id) in state.let_go or thread is not None or number < state.before:
                 state.in_use.add(thread or id)
@@ -52,7 +60,9 @@ def step(db: Db, state: Pruning) -> Pruning:
         going.append(number)
         state.let_go.add(envelope_id)
         their_threads.add(thread or id)
-        weight = _release(db, number, id, envelope_id, subject, length)
+        db.sql.write("DELETE FROM markers WHERE id = ?", id)
+        if envelope.files:
+            files.detach(db, number)
         size += weight
         if size > _STEP_BYTES:
             break
@@ -63,25 +73,14 @@ def step(db: Db, state: Pruning) -> Pruning:
         db.sql.write("REPLACE INTO meta VALUES ('clock', ?)", db.clock)
         db.sql.write("DELETE FROM messages WHERE number IN carray(?)", numbers(going))
         db.sql.write("DELETE FROM copies WHERE message IN carray(?) AND origin = 0", numbers(going))
-        for machine in db.directory.machines.values():
-            db.directory.save_machine(machine, counts_only=True)
     is_done = seen == len(rows) < _STEP
     if is_done:
         _delete_unused(db, state.let_go - state.in_use)
-    return Pruning(
-        state.before, after, state.seen + seen, state.pruned + len(going), is_done, state.let_go, state.in_use
-    )
-
-
-def _release(db: Db, number: int, id: str, envelope_id: int, subject: str | None, length: int) -> int:
-    envelope = db.envelopes[envelope_id].envelope
-    db.sql.write("DELETE FROM markers WHERE id = ?", id)
-    if envelope.files:
-        files.detach(db, number)
-    weight = arriving.weight(length, subject, envelope)
-    if machine := db.directory.tagged.get(envelope.sender.machine):
-        machine.stored_bytes = max(0, machine.stored_bytes - weight * (envelope.kind == "mail"))
-    return weight
+        for machine in db.directory.peers():
+            machine.stored_bytes = kept_bytes[machine.tag]
+            db.directory.save_machine(machine, counts_only=True)
+    pruned = state.pruned + len(going)
+    return replace(state, after=after, seen=state.seen + seen, pruned=pruned, is_done=is_done, kept_bytes=kept_bytes)
 
 
 def _delete_unused(db: Db, unused: set[int | str]) -> None:

@@ -104,7 +104,7 @@ def _held_copies(db: Db, ids: list[str]) -> list[Group]:
 
 
 def _require_all(ids: list[str], messages: list[int], groups: list[Group], where: str) -> None:
-    found = {message for _, some in groups for message in some}
+    found = set().union(*(some for _, some in groups))
     for id, message in zip(ids, messages, strict=True):
         if message not in found:
             raise no_such_message(id, where)

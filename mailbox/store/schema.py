@@ -14,6 +14,8 @@ CREATE TABLE boxes (id INTEGER PRIMARY KEY AUTOINCREMENT, data BLOB NOT NULL);
 CREATE TABLE machines (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE listings (machine INT, incarnation TEXT, data BLOB NOT NULL,
     PRIMARY KEY (machine, incarnation)) WITHOUT ROWID;
+-- Other machines' mailboxes that are known to be gone, by `Party.identity`. Replies leave them out.
+CREATE TABLE departed (machine TEXT, mailbox TEXT, PRIMARY KEY (machine, mailbox)) WITHOUT ROWID;
 CREATE TABLE records (hash BLOB PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE invites (hash BLOB PRIMARY KEY, expires_at REAL NOT NULL, own INT NOT NULL, used_by BLOB);
 
@@ -30,7 +32,7 @@ CREATE TABLE arrivals (id TEXT PRIMARY KEY, message INT NOT NULL) WITHOUT ROWID;
 -- See `Place` and the lanes in copies.py. Only copies that still wait for something are in the index.
 CREATE TABLE copies (message INT, slot INT, box INT, via INT, origin INT, flags INT, state INT, lane INT,
     position INT, reason TEXT, PRIMARY KEY (message, slot)) WITHOUT ROWID;
-CREATE INDEX lanes ON copies (lane, position) WHERE lane IS NOT NULL;
+CREATE INDEX lanes ON copies (lane, position, flags) WHERE lane IS NOT NULL;
 
 CREATE TABLE reports (machine INT, number INT, data BLOB NOT NULL, PRIMARY KEY (machine, number));
 

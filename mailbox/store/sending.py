@@ -2,7 +2,6 @@
 
 import msgspec
 from blake3 import blake3
-from msgspec.structs import replace
 
 from mailbox.errors import BadInput, MailboxError
 from mailbox.model import mail
@@ -10,12 +9,12 @@ from mailbox.model.mail import Attachment, Draft
 from mailbox.model.mailboxes import Box
 from mailbox.model.names import quoted
 from mailbox.model.states import FILED, QUEUED, READ, REFUSED, REPLIED
-from mailbox.store import files, outcomes, planning, status, threads
-from mailbox.store.copies import WITHHELD, Place
-from mailbox.store.db import Db, no_such_message
+from mailbox.store import files, filing, outcomes, planning, status, threads
+from mailbox.store.copies import WITHHELD
+from mailbox.store.db import Content, Db, no_such_message
 from mailbox.store.envelopes import encode
 from mailbox.store.events import Claim
-from mailbox.store.filing import Spot, as_answer
+from mailbox.store.filing import Spot
 from mailbox.store.planning import Plan
 from mailbox.store.sql import numbers
 from mailbox.store.status import Failure, Results
@@ -35,12 +34,17 @@ def send(
     """A draft that is refused outright leaves nothing behind, and does not stop the others."""
     author = db.directory.acting(box)
     if again and (first := db.sql.value("SELECT results FROM tokens WHERE token = ?", token)):
-        return _present_results(db, _first_results(first), claim)
-    batch = _Batch(db, author, claim)
-    results = batch.send(drafts)
-    if token is not None and not all(isinstance(each, dict) for each in batch.stored):
-        db.sql.hold("tokens", (token, encode(batch.stored)))
-    return results if batch.went_as_planned else _present_results(db, batch.stored, claim)
+        stored, results = _first_results(first), None
+    else:
+        batch = _Batch(db, author, claim)
+        stored, results = batch.stored, batch.send(drafts)
+        if token is not None and batch.has_stored:
+            db.sql.hold("tokens", 2, (token, encode(stored)))
+    if results is None:
+        results = status.of_numbers(db, stored)
+        if claim is not None and isinstance(stored[0], int) and isinstance(results.results[0], tuple):
+            db.live.claim(claim, stored[0], results.results[0][0])
+    return results
 
 
 def record_typed(db: Db, session: int, body: str) -> list[str]:
@@ -54,39 +58,34 @@ def record_typed(db: Db, session: int, body: str) -> list[str]:
     return ids
 
 
-def _present_results(db: Db, stored: list[int | Failure], claim: Claim | None) -> Results:
-    template = db.id_template
-    wanted = [(each, template % each) if isinstance(each, int) else each for each in stored]
-    if claim is not None and wanted and isinstance(wanted[0], tuple):
-        db.live.claim(claim, *wanted[0])
-    return status.of_numbers(db, wanted)
-
-
 class _Batch:
+    """Drafts are checked one by one, and stored in runs that share a plan."""
+
     def __init__(self, db: Db, author: Box, claim: Claim | None) -> None:
         self.db = db
         self.author = author
         self.claim = claim
         self.stored: list[int | Failure] = []
-        self.went_as_planned = True
+        self.has_stored = False
+        self._results: list[tuple[str, str | None, int] | Failure] = []
+        self._plans: dict[Plan, int] = {}
+        self._went_as_planned = True
         self._parents: dict[str, tuple[int, int, str]] = {}  # number, envelope and thread, by id
         self._threads: dict[str, Thread] = {}
         self._answered: dict[int, list[int]] = {}  # by the agent spoken for
-        self._refused: dict[tuple[Place, str], list[int]] = {}
 
-    def send(self, drafts: list[Draft]) -> Results:
-        db, stored = self.db, self.stored
+    def send(self, drafts: list[Draft]) -> Results | None:
+        """Returns the results, unless they have to be read from the store."""
+        db, author = self.db, self.author
         self._load_parents({draft.reply_to for draft in drafts if draft.reply_to is not None})
-        template, sent_at = db.id_template, int(db.now * 1000)
-        sure_to_fit, max_unread = db.settings.max_body // 4, db.settings.max_unread
-        has_space, asks = db.has_space(), db.live.asks
-        results: list[tuple[str, str | None, int] | Failure] = []
-        plans: dict[Plan, int] = {}
+        sent_at, sure_to_fit, has_space = int(db.now * 1000), db.settings.max_body // 4, db.has_space()
+        run: list[Content] = []
+        run_plan = None
         for draft in drafts:
             try:
                 if draft.key is not None and (first := self._first_with_key(draft)):
-                    stored.append(first)
-                    self.went_as_planned = False
+                    self._store(run_plan, run)
+                    self._skip(first)
                     continue
                 if not has_space:
                     db.require_space()
@@ -95,54 +94,63 @@ class _Batch:
                 if draft.subject is not None:
                     mail.check_length("subject", draft.subject, mail.MAX_SUBJECT)
                 attachments = _attachments(draft) if draft.files else ()
+                thread = reply_to = None
                 if draft.reply_to is None and draft.to_marker is None:
-                    plan, thread, reply_to = (
-                        planning.for_draft(db, self.author, draft, files=attachments),
-                        None,
-                        None,
-                    )
+                    plan = planning.for_draft(db, author, draft, 0, threads.NEW, attachments)
                 else:
                     plan, thread, reply_to = self._plan_reply(draft, attachments)
             except MailboxError as error:
-                stored.append(status.failure(error))
-                results.append(status.failure(error))
+                self._store(run_plan, run)
+                self._skip(status.failure(error))
                 continue
-            number = db.add_message(None, plan.stored.id, sent_at, draft.subject, thread, reply_to, draft.body)
-            id = template % number
-            for spot in plan.spots:
-                if spot.refusal or (spot.inbox is not None and spot.inbox.mail >= max_unread):
-                    self._refuse(spot, number)
-                    continue
-                envelope = plan.stored.envelope
-                db.copies.add(as_answer(db, spot.place, thread, envelope) if thread and asks else spot.place, number)
-                for shadow in spot.shadows:
-                    db.copies.add(shadow, number)
+            if plan is not run_plan:
+                self._store(run_plan, run)
+                run_plan = plan
+            run.append((None, 0, sent_at, draft.subject, thread, reply_to, draft.body))
             if attachments or draft.key is not None or draft.marker is not None:
-                self._store_extras(draft, number, id, attachments)
-            stored.append(number)
-            results.append((id, thread, plans.setdefault(plan, len(plans))))
-        self._finish()
-        return Results(results, [plan.outcome for plan in plans])
+                self._store(plan, run)
+                self._store_extras(draft, attachments)
+        self._store(run_plan, run)
+        self._acknowledge_parents()
+        return Results(self._results, [plan.outcome for plan in self._plans]) if self._went_as_planned else None
 
-    def _finish(self) -> None:
+    def _skip(self, result: int | Failure) -> None:
+        self.stored.append(result)
+        self._went_as_planned = False
+
+    def _store(self, plan: Plan | None, run: list[Content]) -> None:
+        """Store a run, and empty it."""
+        if plan is None or not run:
+            return
+        db, envelope = self.db, plan.stored.envelope
+        messages = db.add_messages(plan.stored.id, run)
+        if self.claim is not None:  # now, so that it gets the notice of a refusal
+            db.live.claim(self.claim, messages[0], db.id_template % messages[0])
+        rooms = [0 if spot.refusal else spot.room(db) for spot in plan.spots]  # before any of them takes some
+        for spot, room in zip(plan.spots, rooms, strict=True):
+            filing.file(db, spot, envelope, messages[:room], run)
+            if room < len(messages):
+                self._refuse(spot, messages[room:])
+        template, outcome = db.id_template, self._plans.setdefault(plan, len(self._plans))
+        self._results += [(template % number, each[4], outcome) for number, each in zip(messages, run, strict=True)]
+        self.stored += messages
+        self.has_stored = True
+        db.live.stored += len(run)
+        run.clear()
+
+    def _refuse(self, spot: Spot, messages: range) -> None:
+        place = spot.refused(QUEUED)
+        self.db.copies.add(place, messages)
+        outcomes.advance(self.db, [(place, messages)], REFUSED, spot.refusal or filing.why_full(self.db))
+        self._went_as_planned = False
+
+    def _acknowledge_parents(self) -> None:
         db = self.db
-        db.live.stored += len(self.stored)
-        if self.claim is not None and self.stored and isinstance(first := self.stored[0], int):
-            db.live.claim(self.claim, first, db.id_template % first)
-        for (place, reason), messages in self._refused.items():
-            outcomes.advance(db, [(place, messages)], REFUSED, reason)
         for agent, parents in self._answered.items():
             mine = "(box = ? AND NOT flags & ?) OR (via = ? AND state = ?)"
             groups = db.copies.select(parents, mine, self.author.id, WITHHELD, agent or -1, READ)
             db.live.read += sum(len(messages) for place, messages in groups if place.state == FILED)
             outcomes.advance(db, groups, REPLIED)
-
-    def _refuse(self, spot: Spot, number: int) -> None:
-        reason = spot.refusal or f"its inbox is full: max_unread is {self.db.settings.max_unread:,}"
-        place = replace(spot.place, box=0, via=0, flags=spot.place.flags | WITHHELD, state=QUEUED, lane=None)
-        self.db.copies.add(place, number)
-        self._refused.setdefault((place, reason), []).append(number)
-        self.went_as_planned = False
 
     def _load_parents(self, ids: set[str]) -> None:
         if not ids:
@@ -187,8 +195,10 @@ class _Batch:
             raise BadInput(f"the key {quoted(draft.key or '')} was used for {id}, which has other content")
         return int(message)
 
-    def _store_extras(self, draft: Draft, number: int, id: str, attachments: tuple[Attachment, ...]) -> None:
-        db = self.db
+    def _store_extras(self, draft: Draft, attachments: tuple[Attachment, ...]) -> None:
+        db, number = self.db, self.stored[-1]
+        assert isinstance(number, int)
+        id = db.id_template % number
         if draft.key is not None:
             row = self.author.id, draft.key, _digest(draft), number, id, db.now
             db.sql.write_aside("REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?)", *row)

@@ -16,6 +16,13 @@ def numbers(values: Iterable[int]) -> Any:
     return apsw.carray(array("q", values))
 
 
+def among(column: str, values: Sequence[int]) -> tuple[Any, ...]:
+    """A condition, and then its parameters. Scanning a range is far cheaper than seeking each of its rows."""
+    if len(values) == 1 or isinstance(values, range):
+        return f"{column} BETWEEN ? AND ?", values[0], values[-1]
+    return f"{column} IN carray(?)", numbers(values)
+
+
 def texts(values: Iterable[str]) -> Any:
     return apsw.carray(tuple(values))
 
@@ -36,25 +43,23 @@ class Sql:
         self.on_flush: Callable[[], None] = lambda: None
         self._held: dict[tuple[str, int], list[Any]] = {}
 
-    def hold(self, table: str, row: Sequence[Any]) -> None:
-        """Insert a row, some time before the next statement that could see it."""
-        try:
-            self._held[table, len(row)] += row
-        except KeyError:
-            self._held[table, len(row)] = list(row)
-            self.holding = True
+    def hold(self, table: str, width: int, values: Iterable[Any]) -> None:
+        """Insert rows, given end to end, some time before the next statement that could see them."""
+        self._held.setdefault((table, width), []).extend(values)
+        self.holding = True
         self.changes += 1
 
     def flush(self) -> None:
-        self.holding = False
-        held, self._held = self._held, {}
+        changes = self.changes
+        self.on_flush()
+        held, self._held, self.holding = self._held, {}, False
         for (table, width), values in held.items():
             start = 0
             while left := (len(values) - start) // width:
                 rows = min(128, 1 << left.bit_length() - 1)  # powers of two, so that statements are reused
                 self._cursor.execute(_insert(table, width, rows), values[start : start + rows * width])
                 start += rows * width
-        self.on_flush()
+        self.changes = changes  # these were counted when they were held
 
     def aside(self, statement: str, *parameters: Any) -> list[Row]:
         """Run a statement that no held row can bear on, without flushing."""

@@ -71,13 +71,11 @@ def why_waiting(db: Db, party: Party, state: int) -> str | None:
     return None
 
 
-def of_numbers(db: Db, wanted: Sequence[tuple[int, str] | Failure]) -> Results:
-    """The present state of each message, given as its number and id. A pruned one has no copies."""
-    some = numbers([0, *(each[0] for each in wanted if isinstance(each, tuple))])
-    heads = {
-        row[0]: row
-        for row in db.sql.rows("SELECT number, envelope, thread FROM messages WHERE number IN carray(?)", some)
-    }
+def of_numbers(db: Db, wanted: Sequence[int | Failure]) -> Results:
+    """The present state of each message. A pruned one has no copies."""
+    some, template = numbers([0, *(each for each in wanted if isinstance(each, int))]), db.id_template
+    rows = db.sql.rows("SELECT number, id, envelope, thread FROM messages WHERE number IN carray(?)", some)
+    heads = {row[0]: row[1:] for row in rows}
     copies: dict[int, list[Row]] = {}
     for row in db.sql.rows(
         "SELECT message, slot, state, reason FROM copies WHERE message IN carray(?) AND slot >= 0", some
@@ -86,24 +84,22 @@ def of_numbers(db: Db, wanted: Sequence[tuple[int, str] | Failure]) -> Results:
     answer = Results([], [])
     known: dict[Any, int] = {}
     for each in wanted:
-        if not isinstance(each, tuple):
+        if not isinstance(each, int):
             answer.results.append(each)
             continue
-        _, envelope, thread = heads.get(each[0], (0, 0, None))
-        key = envelope, *(copies.get(each[0], ()) if envelope else ())
+        id, envelope, thread = heads.get(each, (None, 0, None))
+        key = envelope, *(copies.get(each, ()) if envelope else ())
         if key not in known:
             known[key] = len(answer.outcomes)
             parties = db.envelopes[envelope].envelope.recipients if envelope else ()
             answer.outcomes.append(tuple(describe(db, parties[slot], state, why) for slot, state, why in key[1:]))
-        answer.results.append((each[1], thread, known[key]))
+        answer.results.append((id or template % each, thread, known[key]))
     return answer
 
 
 def of_ids(db: Db, viewer: int, ids: list[str]) -> Results:
     located = zip(db.locate(ids), ids, strict=True)
-    return of_numbers(
-        db, [(n, id) if pages.may_see(db, viewer, n) else failure(no_such_message(id)) for n, id in located]
-    )
+    return of_numbers(db, [n if pages.may_see(db, viewer, n) else failure(no_such_message(id)) for n, id in located])
 
 
 def progress(db: Db, box: int, number: int, id: str, goal: State | None) -> Progress:
@@ -116,7 +112,7 @@ def progress(db: Db, box: int, number: int, id: str, goal: State | None) -> Prog
         is_over = not any(state == QUEUED and _is_under_way(db, number, slot, -to) for slot, to, state in rows)
     failed = any(state in FAILED for _, _, state in rows)
     notices = [n for n, kind in responses(db, box, number, id) if kind == "notice"] if failed else []
-    return Progress(of_numbers(db, [(number, id)]), is_over, notices)
+    return Progress(of_numbers(db, [number]), is_over, notices)
 
 
 def responses(db: Db, box: int, number: int, id: str) -> list[tuple[int, str]]:

@@ -25,7 +25,12 @@ ALLOWED = {
     "FROM search_docsize": "once, to show the progress of a prune",
 }
 
-LOCALS = {"condition": "lane = ?", "newest_first": True, "columns": pages.COLUMNS}
+LOCALS = {
+    "source": "FROM copies NOT INDEXED WHERE message IN carray(?) AND lane = ?",
+    "which": "number BETWEEN ? AND ?",
+    "newest_first": True,
+    "columns": pages.COLUMNS,
+}
 
 
 def statements():
@@ -37,7 +42,11 @@ def statements():
             start = node.values[0] if isinstance(node, ast.JoinedStr) else None if id(node) in parts else node
             text = start.value if isinstance(start, ast.Constant) else None
             if isinstance(text, str) and re.match(r"(SELECT|UPDATE|DELETE|INSERT .*SELECT) ", text):
-                yield pytest.param(eval(ast.unparse(node), {**names, **LOCALS}), id=f"{path.stem}:{node.lineno}")
+                statement = eval(ast.unparse(node), {**names, **LOCALS})
+                statement = (
+                    statement.replace("number BETWEEN", "message BETWEEN") if "copies SET" in statement else statement
+                )
+                yield pytest.param(statement, id=f"{path.stem}:{node.lineno}")
 
 
 @pytest.fixture(scope="module")
