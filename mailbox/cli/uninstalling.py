@@ -8,15 +8,16 @@ from pathlib import Path
 from mailbox.cli import control, services
 from mailbox.cli.verbs.team import farewell
 from mailbox.client.autostart import START_LOCK
-from mailbox.errors import NoDaemon, Outdated
+from mailbox.errors import MailboxError, NoDaemon, Outdated
 from mailbox.harness import setup
 from mailbox.home import Home
 
 
 def uninstall(home: Home, *, purge: bool) -> Iterator[str]:
-    """Says each step once it is done."""
+    """Says each step once it is done. Settings that cannot be edited fail it, but only after the other steps."""
     yield from _leave(home)
-    yield from setup.remove()  # before stopping, since a hook would start the daemon again
+    removed, failures = setup.remove()  # before stopping, since a hook would start the daemon again
+    yield from removed
     service = services.for_home(home)
     if service.remove():
         yield f"Removed {service.path}."
@@ -28,6 +29,8 @@ def uninstall(home: Home, *, purge: bool) -> Iterator[str]:
         yield _purge(home)
     else:
         yield f"Kept the mail in {home.path}; `mailbox uninstall --purge` deletes it."
+    if failures:
+        raise MailboxError(f"an agent may still run mailbox: {'; '.join(failures)}")
 
 
 def _leave(home: Home) -> list[str]:

@@ -1,5 +1,6 @@
 import json
 import os
+import sys
 import tomllib
 
 import pytest
@@ -70,7 +71,7 @@ def test_setup_can_be_repeated_and_removal_restores_every_byte(home, spell):
     assert once != before
     assert setup.main([]) == 0
     assert files(home) == once
-    assert len(setup.remove()) == 4
+    assert list(map(len, setup.remove())) == [4, 0]
     assert files(home) == before
 
 
@@ -143,3 +144,25 @@ def test_a_missing_hook_and_missing_trust_are_faults(home):
     (home / ".claude/settings.json").write_text(json.dumps(settings))
     fault, cure = setup.faults()[0]
     assert "a hook is missing" in fault and "mailbox setup" in cure
+
+
+def test_uninstall_does_all_else_and_then_fails_if_a_harness_keeps_our_hooks(machine):
+    for folder in ".claude", ".codex":
+        (machine.folder / folder).mkdir()
+    machine.json("setup")
+    settings = machine.folder / ".claude/settings.json"
+    settings.write_text(settings.read_text() + "oops")
+    result = machine.run("uninstall")
+    assert result.returncode == 1 and str(settings).encode() in result.stderr
+    assert machine.process.wait() == 0 and not (machine.folder / ".codex/hooks.json").exists()
+
+
+def test_removal_without_the_extra_fails_only_if_there_is_something_to_remove(home, monkeypatch):
+    def remove_without_tomlkit():
+        with monkeypatch.context() as patch:
+            patch.setitem(sys.modules, "tomlkit", None)
+            return setup.main(["--remove"])
+
+    assert remove_without_tomlkit() == 0
+    setup.main([])
+    assert remove_without_tomlkit() == 1

@@ -45,17 +45,17 @@ def main(argv: list[str]) -> int:
         snippet = {"mcpServers": {SERVER: {"command": program, "args": arguments}}}
         pasted = f"For any other MCP client, paste this into its settings:\n  {json.dumps(snippet)}"
         print(json.dumps({"harness": "other", "snippet": snippet}) if options.json else pasted)
-    failures = [report["error"] for report in reports if report["error"]]
+    failures = _failures(reports)
     for failure in failures:
         print(json.dumps({"error": "failed", "message": failure}) if options.json else failure, file=sys.stderr)
     return 1 if failures else 0
 
 
-def remove() -> list[str]:
-    """Take out all that `setup` added. Returns lines to show."""
+def remove() -> tuple[list[str], list[str]]:
+    """Take out all that `setup` added. Returns lines to show: what was done, and what failed."""
     reports = _apply(removing=True, dry_run=False)
     lines = [f"Removed mailbox from {change['path']}." for report in reports for change in report["changes"]]
-    return lines + [report["error"] for report in reports if report["error"]]
+    return lines, _failures(reports)
 
 
 def faults() -> list[tuple[str, str]]:
@@ -81,6 +81,10 @@ def faults() -> list[tuple[str, str]]:
     return found
 
 
+def _failures(reports: list[Report]) -> list[str]:
+    return [report["error"] for report in reports if report["error"]]
+
+
 def _has_extra() -> bool:
     return bool(find_spec("mcp") and find_spec("tomlkit"))
 
@@ -95,7 +99,7 @@ def _apply(*, removing: bool, dry_run: bool) -> list[Report]:
     if found_empty and not removing:
         home.create()
         record.write_text("\n".join(sorted(found_empty)), errors="surrogateescape")
-    elif removing and not any(report["error"] for report in reports):
+    elif removing and not _failures(reports):
         record.unlink(missing_ok=True)
     return reports
 
@@ -117,7 +121,7 @@ def _edit(harness: Harness, removing: bool, dry_run: bool) -> Report:
                 change = {"path": str(document.path), "summary": summary, "diff": _difference(document)}
                 report["changes"].append(change)
     except ImportError:
-        return report  # without the extra, nothing was ever added
+        return report | {"error": f"{harness.title} is still connected: {NO_EXTRA}" if harness.has_hooks() else None}
     except MailboxError as error:
         return report | {"error": str(error)}
     except OSError as error:

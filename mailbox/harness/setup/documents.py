@@ -34,7 +34,7 @@ class Document:
             raise self.unusable("it does not hold an object")
 
     def unusable(self, why: str) -> BadInput:
-        return BadInput(f"cannot use {self.path}: {why}. It is untouched; mend it and run `mailbox setup` again")
+        return BadInput(f"cannot use {self.path}: {why}. It is untouched; mend it and try again")
 
     @property
     def after(self) -> str:

@@ -87,6 +87,9 @@ class Harness:
             return f'the MCP server "{SERVER}"'
         return f"`mailbox hook` at {', '.join(self.events)}"
 
+    def has_hooks(self) -> bool:
+        return any(self._installed_hooks())
+
     def untrusted(self) -> bool:
         """Whether the harness has yet to be told, by its user, to run our hooks."""
         return False
