@@ -117,7 +117,7 @@ class Turns(Holder):
 def _changes(box: Box, step: Step, *, has_mail: bool) -> dict[str, Any]:
     wanted: dict[str, Any] = {}
     if step.is_nudge and not has_mail:
-        return wanted  # it came too late, and the hook turns it away
+        return wanted  # it came too late, and starts no turn
     if step.event in _ACTIVITIES:
         wanted["activity"] = "busy" if has_mail else _ACTIVITIES[step.event]
         wanted["interrupted"] = step.event == "interrupt"

@@ -15,6 +15,8 @@ from mailbox.harness import conversations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from mailbox.harness.conversations import Json
 
 _HELP = """usage: mailbox hook [claude|codex] [--home PATH]
@@ -44,20 +46,20 @@ def main(argv: list[str]) -> int:
         print(_HELP)
         return 0
     _signal.signal(_signal.SIGALRM, lambda *_: os._exit(0))
-    _signal.alarm(_PATIENCE)
     try:
-        home = argv[argv.index("--home") + 1] if "--home" in argv else None
-        _handle(
-            codec.decode(sys.stdin.buffer.read().decode(errors="replace").lstrip("\ufeff \r\n").encode()), argv, home
-        )
+        handle(argv, _signal.alarm)
     except Exception as error:
-        print(f"mailbox hook: {error!r}", file=sys.stderr)
-    finally:
-        _signal.alarm(0)
+        try:
+            print(f"mailbox hook: {error!r}", file=sys.stderr)
+        finally:
+            os._exit(0)  # an ordinary exit would fail again on output that could not be written
     return 0
 
 
-def _handle(given: Json, argv: list[str], home: str | None) -> None:
+def handle(argv: list[str], give_up_after: Callable[[int], object] = int) -> None:
+    give_up_after(_PATIENCE)
+    home = argv[argv.index("--home") + 1] if "--home" in argv else None
+    given = codec.decode(sys.stdin.buffer.read().decode(errors="replace").lstrip("\ufeff \r\n").encode())
     name, id = given["hook_event_name"], given["session_id"]
     if name not in _EVENTS or not id or not isinstance(id, str):
         return
@@ -67,7 +69,7 @@ def _handle(given: Json, argv: list[str], home: str | None) -> None:
     if event == "end" and given.get("reason") in ("clear", "resume"):
         return  # the next conversation's start settles it
     if may_start := event in ("start", "prompt"):
-        _signal.alarm(_PATIENCE_TO_START)
+        give_up_after(_PATIENCE_TO_START)
     conversation = _conversation(harness, event, given)
     shows_mail = event in ("prompt", "tool", "stop") and not given.get("agent_id")  # a subagent is not the addressee
     with conversations.Session(f"{harness}:{id}", conversation, home, autostart=may_start) as session:
@@ -83,14 +85,17 @@ def _handle(given: Json, argv: list[str], home: str | None) -> None:
         if mails := Page(answer["mail"]):
             from mailbox.harness import framing
 
-            text, shown = framing.delivery(session.address, mails, mails.more)
-            _print({"decision": "block", "reason": text} if event == "stop" else _context(name, text))
+            text, shown = framing.delivery(answer["address"], mails, mails.more)
+            # A Claude Code recent enough to have an inbox takes context at a stop, and shows a block as an error.
+            takes_context = event != "stop" or (harness == "claude" and "CLAUDE_CODE_MESSAGING_SOCKET" in os.environ)
+            _print(_context(name, text) if takes_context else {"decision": "block", "reason": text})
             session.call("shown", ids=[mail.id for mail in shown])
-        elif answer["nudge"]:
+        elif answer["needless"]:
             _print({"decision": "block", "reason": "That mail has been shown already."})
         elif event == "start":
-            _print(_context(name, f"Your mailbox address is {session.address}. Mail for you is shown as it comes."))
-            _forget_outer_agent()
+            _print(_context(name, f"Your mailbox address is {answer['address']}. Mail for you is shown as it comes."))
+            if harness == "claude":
+                _forget_outer_agent()
 
 
 def _conversation(harness: str, event: str, given: Json) -> Json:

@@ -299,8 +299,10 @@ class Delegate(Request):
 class Turn(Request):
     """An event in the acting session's conversation. A `stop` or a `call` acknowledges what has been `shown`.
 
-    Mail that may be shown now, up to `max_bytes`, is leased to this connection. `nudge` says whether the prompt
-    was our own, and `hooked` whether the session's hooks run. -> {mail: page, nudge, hooked, directory}
+    Mail that may be shown now, up to `max_bytes`, is leased to this connection. `needless` says that the prompt
+    is a nudge that would start a turn for nothing, and `hooked` that the session's hooks run.
+
+    -> {address, mail: page, needless, hooked, directory}
     """
 
     event: Event

@@ -33,7 +33,13 @@ async def turn(caller: Caller, request: local.Turn) -> object:
     mail: Page = await caller.node.mailboxes[box.id].ask(
         lambda reply: Step(request.event, request.turn, is_nudge, by_person, request.max_bytes, caller, reply)
     )
-    return {"mail": mail, "nudge": is_nudge, "hooked": box.hooked, "directory": box.harness and box.harness.directory}
+    return {
+        "address": await store.read(lambda db: db.directory.address_of(box)),
+        "mail": mail,
+        "needless": is_nudge and not mail.rows and box.activity == "idle",
+        "hooked": box.hooked,
+        "directory": box.harness and box.harness.directory,
+    }
 
 
 def _news(db: Db, id: int, request: local.Turn, process: Process | None) -> tuple[Box, dict[str, Any]]:

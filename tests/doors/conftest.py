@@ -1,0 +1,3 @@
+from tests.harness.conftest import converse
+
+__all__ = ["converse"]
