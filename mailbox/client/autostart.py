@@ -14,7 +14,7 @@ import sys
 import time
 
 import mailbox
-from mailbox import errors
+import mailbox.errors as errors
 from mailbox.client.core import CONNECT
 
 TYPE_CHECKING = False

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 import anyio
 
 from mailbox.client import operations
-from mailbox.client.blocking import READ_SIZE, Lines, dial
+from mailbox.client.blocking import READ_SIZE, Connection, Lines, dial
 from mailbox.client.core import Conversation, Identity
 
 if TYPE_CHECKING:
@@ -20,11 +20,10 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class _Connection:
+class _Connection(Connection):
     def __init__(self, identity: Identity) -> None:
-        self.talk = Conversation(identity)
-        self._socket: _socket.socket | None = None
-        self._lines = Lines()
+        super().__init__(identity)
+        self.talk.post = lambda request: self._write_now(self.talk.unawaited(request))
         self._listening = False  # a whole request is written, and its answer has not come
 
     async def run(self, steps: Steps[T]) -> T:
@@ -76,18 +75,17 @@ class _Connection:
 
     def _abandon(self) -> None:
         """After a cancellation, keep the connection if possible: it holds the leases of earlier mail."""
-        if self._listening and self.talk.connected and self._socket is not None:
-            try:
-                self._socket.sendall(self.talk.abandon())
-                return
-            except OSError:
-                pass
-        self.close()
+        if self._listening and self.talk.connected:
+            self._write_now(self.talk.abandon())
+        else:
+            self.close()
 
-    def close(self) -> None:
-        self.talk.connected = False
-        if self._socket is not None:
-            self._socket.close()
+    def _write_now(self, line: bytes) -> None:
+        assert self._socket is not None
+        try:
+            self._socket.sendall(line)
+        except OSError:
+            self.close()
 
 
 def _method(
@@ -95,19 +93,19 @@ def _method(
 ) -> Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]]:
     @wraps(operation)
     async def method(client: AsyncClient, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        connection = client._free.pop() if client._free else _Connection(client)
+        connection, give_back = client._borrow(_Connection)
         try:
             return await connection.run(operation(connection.talk, *args, **kwargs))
         finally:
-            client._free.append(connection)
+            give_back(connection)
+            if connection.talk.is_over:
+                connection.close()
 
     return method
 
 
 class AsyncClient(Identity):
     """`Client`, with `async with` and `await`. Tasks may share it, and any request may be cancelled."""
-
-    _free: list[_Connection]
 
     async def __aenter__(self) -> Self:
         await self.connect()
@@ -118,8 +116,7 @@ class AsyncClient(Identity):
 
     async def aclose(self) -> None:
         """Disconnect. Mail that was received and not acknowledged is offered again."""
-        while self._free:
-            self._free.pop().close()
+        self._disconnect()
 
     close = aclose
     connect = _method(operations.connect)

@@ -58,12 +58,29 @@ class Lines:
         return line
 
 
-class _Connection:
+class Connection:
+    """What both shells keep for a conversation."""
+
     def __init__(self, identity: Identity) -> None:
         self.talk = Conversation(identity)
         self._socket: _socket.socket | None = None
         self._lines = Lines()
 
+    def interrupt(self) -> None:
+        """End it under the request that is using it."""
+        try:
+            if self._socket is not None:
+                self._socket.shutdown(_socket.SHUT_RDWR)
+        except OSError:
+            pass
+
+    def close(self) -> None:
+        self.talk.connected = False
+        if self._socket is not None:
+            self._socket.close()
+
+
+class _Connection(Connection):
     def run(self, steps: Steps[T]) -> T:
         try:
             step = next(steps)
@@ -95,25 +112,19 @@ class _Connection:
             time.sleep(step)
         return b""
 
-    def close(self) -> None:
-        self.talk.connected = False
-        if self._socket is not None:
-            self._socket.close()
-
 
 def _method(
     operation: Callable[Concatenate[Conversation, P], Steps[T]],
 ) -> Callable[Concatenate[Client, P], T]:
     @wraps(operation)
     def method(client: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        try:
-            connection = client._free.pop()
-        except IndexError:
-            connection = _Connection(client)
+        connection, give_back = client._borrow(_Connection)
         try:
             return connection.run(operation(connection.talk, *args, **kwargs))
         finally:
-            client._free.append(connection)
+            give_back(connection)
+            if connection.talk.is_over:
+                connection.close()
 
     return method
 
@@ -123,8 +134,6 @@ class Client(Identity):
 
     Threads may share it: requests that overlap use separate connections.
     """
-
-    _free: list[_Connection]
 
     def _open(self) -> None:
         try:
@@ -141,8 +150,7 @@ class Client(Identity):
 
     def close(self) -> None:
         """Disconnect. Mail that was received and not acknowledged is offered again."""
-        while self._free:
-            self._free.pop().close()
+        self._disconnect()
 
     connect = _method(operations.connect)
     call = _method(operations.call)

@@ -13,7 +13,8 @@ from __future__ import annotations
 import os
 import time
 
-from mailbox import __version__, errors
+import mailbox.errors as errors  # `from mailbox import errors` would load the standard module
+from mailbox import __version__
 from mailbox.client.codec import decode, encode
 from mailbox.home import Home
 from mailbox.protocol import LOCAL_VERSION
@@ -70,11 +71,31 @@ class Identity:
         }
         #: The daemon's answer to the latest greeting.
         self.welcome: Json = {}
-        self._free: list[Any] = []  # the shell's connections that no request is using
+        self._connections: list[Any] = []  # the shell's
+        self._free: list[Any] = []  # those that no request is using
         self._open()
 
     def _open(self) -> None:
         """Connect, in the shell that can do so without being awaited."""
+
+    def _borrow(self, make: Callable[[Identity], T]) -> tuple[T, Callable[[T], None]]:
+        """A connection for one request, and the function that gives it back."""
+        free = self._free
+        try:
+            return free.pop(), free.append
+        except IndexError:
+            connection = make(self)
+            self._connections.append(connection)
+            return connection, free.append
+
+    def _disconnect(self) -> None:
+        connections, free, self._connections, self._free = self._connections, self._free, [], []
+        for connection in connections:
+            connection.talk.is_over = True
+            if connection in free:
+                connection.close()
+            else:
+                connection.interrupt()
 
     @property
     def address(self) -> str:
@@ -88,12 +109,20 @@ class Conversation:
     def __init__(self, identity: Identity) -> None:
         self.identity = identity
         self.connected = False
+        self.is_over = False  # the client was closed
+        #: Set by a shell whose waits can be cancelled, to make a request with no wait at all.
+        self.post: Callable[[Json], None] | None = None
         self._unanswered = 0
 
     def abandon(self) -> bytes:
         """The caller no longer wants the mail that it is waiting for. Returns bytes to write at once."""
-        self._unanswered += 2
-        return encode({"op": "release"})
+        self._unanswered += 1
+        return self.unawaited({"op": "release"})
+
+    def unawaited(self, request: Json) -> bytes:
+        """Bytes to write at once. The answer will be skipped."""
+        self._unanswered += 1
+        return encode(request)
 
     def connect(self) -> Steps[None]:
         identity = self.identity
@@ -129,6 +158,8 @@ class Conversation:
                     if time.monotonic() - attempted > 1:
                         give_up = None  # the daemon was serving a wait, so this is a new outage
             except (OSError, errors.Interrupted) as error:
+                if self.is_over:
+                    raise errors.Closed("the client was closed while this request was under way") from None
                 self.connected = self.connected and not isinstance(error, OSError)
                 give_up = give_up or time.monotonic() + self.identity._reconnect
                 absent = isinstance(error, FileNotFoundError | ConnectionRefusedError | PermissionError)

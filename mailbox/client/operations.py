@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 
-from mailbox import errors
+import mailbox.errors as errors
 from mailbox.client.drafts import Draft
 from mailbox.protocol import MAX_DRAFTS
 from mailbox.protocol.views import Mail, Page, Recipient, Sent
@@ -119,7 +119,9 @@ def ask(
     if not answers:
         sent = yield from status(talk, sent)
         raise _about(sent, errors.TimedOut, f"no answer to {sent.id} within {timeout:g} s", sent.recipients)
-    if ack:
+    if ack and talk.post is not None:  # a cancellation now would leave the answer read, and seen by nobody
+        talk.post({"op": "ack", "ids": [answers[0].id]})
+    elif ack:
         yield from acknowledge(talk, answers)
     return answers[0]
 

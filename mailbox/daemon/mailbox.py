@@ -74,12 +74,15 @@ class MailboxActor(Actor[Message]):
     def is_idle(self) -> bool:
         return not self._readers and not self.leases.all and not self.waker.relay.is_open and super().is_idle()
 
+    async def start(self) -> None:
+        await self._follow_box()
+        self.ref.post(TryDoor())  # behind the message that started it, which may say that more mail is coming
+
     async def catch_up(self) -> None:
         leased = list(self.leases.by_message)
         unread = await self.node.store.read(reading.still_unread, self.box, leased)
-        await self.handle(
-            [Settled([m for m in leased if m not in unread]), Release([]), Filed(rewound=True), Changed()]
-        )
+        self.leases.cursor = 0
+        await self.handle([Settled([m for m in leased if m not in unread]), Release([]), Changed()])
 
     async def handle(self, messages: list[Message]) -> None:
         leases = self.leases
@@ -105,7 +108,7 @@ class MailboxActor(Actor[Message]):
                 case Offer():
                     self.waker.accept(message)
                 case Changed():
-                    self.turns.follow(await self.node.store.read(lambda db: db.directory.living(self.box)))
+                    await self._follow_box()
                 case TryDoor() | Knocked():
                     pass
                 case _:
@@ -124,6 +127,9 @@ class MailboxActor(Actor[Message]):
             if seconds is not None:
                 self.timers.set(lease, seconds, LeaseOver(lease))
         return page
+
+    async def _follow_box(self) -> None:
+        self.turns.follow(await self.node.store.read(lambda db: db.directory.living(self.box)))
 
     def _free_mail(self, db: Db, limit: int, max_bytes: int) -> Page:
         db.directory.acting(self.box)

@@ -150,7 +150,7 @@ class Node:
 
     def nudge_claims(self) -> None:
         for claim in list(self.live.claims.values()):
-            claim.on_news()
+            claim.tell()
 
     def keep_ballast(self) -> None:
         if self.store.at_rest is not None:
@@ -218,7 +218,7 @@ class Node:
             for id in sorted(events.threads & self.threads.active.keys()):
                 self.threads[id].post(thread.Changed())
         for claim in events.claims:
-            claim.on_news()
+            claim.tell()
         if events.chores:
             self.janitor.post(janitor.Look())
 

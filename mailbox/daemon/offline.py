@@ -25,7 +25,9 @@ def locked(home: Home) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             pid = os.read(lock, 20).decode(errors="replace").strip()
-            raise MailboxError(f"a daemon is already running for {home.path} (process {pid or 'unknown'})") from None
+            raise MailboxError(
+                f"a daemon is already running for {home.path} (process {pid or 'unknown'}); `mailbox stop` ends it"
+            ) from None
         os.pwrite(lock, f"{os.getpid():<10}\n".encode(), 0)  # in place, which works on a full disk too
         yield
     finally:

@@ -136,8 +136,7 @@ class Waker:
         if due is None or box.door is None or (wake and wake.expired):
             return
         delay = max(self._gather_until, self._heard_at + self._patience(box)) - trio.current_time()
-        if wake is not None and wake.next_try is not None:
-            delay = max(delay, min(wake.next_try - node.now(), node.settings.retry_last))
+        delay = max(delay, wakes.time_to_next_try(wake, node.now(), node.settings))
         if delay > 0.001:
             actor.timers.set("door", delay, TryDoor())
         elif attempt := await self._prepare(box, due.newest):

@@ -58,9 +58,9 @@ class Box(Struct, omit_defaults=True):
     wake: Wake | None = None
     ended: str | None = None  # why its mail is dropped, once it is closed or forgotten
     doing: str | None = None
+    offline_since: float | None = None  # an agent's is that of its main session
     # A session's:
     key: str | None = None
-    offline_since: float | None = None
     process: Process | None = None
     activity: Activity | None = None
     repo: str | None = None

@@ -70,6 +70,12 @@ def failed(wake: Wake | None, reason: str, detail: str, through: int, now: float
     return Wake(since, attempts, reason, next_try, through, detail)
 
 
+def time_to_next_try(wake: Wake | None, now: float, settings: Settings) -> float:
+    """One further off than any backoff is due now: the clock was set back, or the settings changed."""
+    left = wake.next_try - now if wake is not None and wake.next_try is not None else 0
+    return left if left <= settings.retry_last + 1 else 0
+
+
 def remark(wake: Wake | None) -> str | None:
     """What senders see beside `filed`."""
     if wake is not None and wake.expired:

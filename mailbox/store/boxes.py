@@ -73,7 +73,7 @@ def open_boxes(
             raise BadInput(f"{name} would be in {len(changes['groups'])} groups; the limit is {MAX_GROUPS}")
         if command is not None:
             changes |= {"command": command if command.line.strip() else None, "wake": None}
-        if box.offline_since is not None:
+        if box.kind == "session" and box.offline_since is not None:
             changes["offline_since"] = db.now
         opened.append(directory.update(box, **changes))
     return opened
@@ -155,7 +155,7 @@ def close(db: Db, typed: Sequence[str], group: str | None) -> list[str]:
 def end(db: Db, box: Box, reason: str) -> None:
     """End an incarnation. Mail that it had for an agent goes back to that agent; the janitor drops the rest."""
     served = db.directory.serves_an_agent(box)
-    db.directory.update(box, ended=reason)
+    db.directory.update(box, ended=reason, offline_since=box.offline_since or db.now)
     _note_main(db, box.main)
     if served or box.kind == "session":
         _pass_on_agent_mail(db, box)
@@ -176,7 +176,7 @@ def declare(db: Db, typed: str, main: str, account_manager: bool) -> None:
     if agent.kind != "agent":
         raise Refused(f'"{name}" is a {agent.kind} mailbox; rename or close it, or give the agent another name')
     former = directory.living(agent.main)
-    agent = directory.update(agent, main=session.id)
+    agent = directory.update(agent, main=session.id, offline_since=session.offline_since)
     _note_main(db, session.id)
     _note_main(db, former.id if former else None)
     _pass_on_agent_mail(db, agent)

@@ -102,6 +102,9 @@ class Directory:
                 self.sessions.pop(old.key or "", None)
                 self.agents.pop(old.id, None)
             self._store(new, old)
+            if new.is_main and new.offline_since != old.offline_since:
+                for agent in [agent for agent in self.agents.values() if agent.main == new.id]:
+                    self.update(agent, offline_since=new.offline_since)
         return self.boxes[box.id]
 
     def discard(self, box: Box) -> None:

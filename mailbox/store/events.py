@@ -27,6 +27,11 @@ class Claim:
     parked: bool = False
     over: bool = False
     on_news: Callable[[], object] = tuple
+    later: list["Claim"] = field(default_factory=list)  # of calls that repeated the send with its key
+
+    def tell(self) -> None:
+        for claim in (self, *self.later):
+            claim.on_news()
 
 
 class Events(Struct):
@@ -56,7 +61,7 @@ class Live:
     free_bytes: Callable[[], int]
     started_at: float = 0
     awake_since: float = 0
-    claims: dict[int, Claim] = field(default_factory=dict)  # by message
+    claims: dict[int, Claim] = field(default_factory=dict)  # by message, the oldest
     asks: dict[str, Claim] = field(default_factory=dict)  # by thread
     attached: Counter[int] = field(default_factory=Counter)  # connections, by session
     #: By machine, the recipients that it has deferred, and why.
@@ -68,16 +73,20 @@ class Live:
         if not claim.over:
             self._forget(claim)
             claim.number, claim.id = number, id
-            self.claims[number] = claim
+            oldest = self.claims.setdefault(number, claim)
+            if oldest is not claim:
+                oldest.later.append(claim)
             if claim.asks:
-                self.asks[id] = claim
+                self.asks[id] = oldest
 
     def release(self, claim: Claim) -> None:
         claim.over = True
         self._forget(claim)
 
     def _forget(self, claim: Claim) -> None:
-        if self.claims.get(claim.number) is claim:
-            del self.claims[claim.number]
-        if self.asks.get(claim.id) is claim:
-            del self.asks[claim.id]
+        if oldest := self.claims.pop(claim.number, None):
+            self.asks.pop(claim.id, None)
+            others, oldest.later = [each for each in (oldest, *oldest.later) if each is not claim], []
+            for other in others:
+                other.parked, other.number = oldest.parked, 0
+                self.claim(other, claim.number, claim.id)

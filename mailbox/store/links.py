@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from mailbox.model.mail import Party
 from mailbox.model.mailboxes import MAX_LISTINGS, Machine
+from mailbox.model.names import PRODUCT
 from mailbox.model.notices import printable
 from mailbox.model.states import QUEUED, REFUSED
 from mailbox.protocol import peer
@@ -110,7 +111,7 @@ def apply_presence(db: Db, machine_id: int, news: Presence) -> None:
             directory.unlist_remote(machine_id, incarnation)
             directory.note_departure(Party(directory.machines[machine_id].tag, old.name, incarnation))
     for listing in news.listings:
-        if len(known) < MAX_LISTINGS or listing.incarnation in known:
+        if listing.name != PRODUCT and (len(known) < MAX_LISTINGS or listing.incarnation in known):
             directory.list_remote(machine_id, listing)
 
 

@@ -173,7 +173,8 @@ def _stuck_copy(db: Db, position: int, message: int, slot: int, box_id: int, sta
         "state": states.WORDS[state],
         "since": ids.time_of(position),
         "attempts": wake.attempts if wake else 0,
-        "reason": reason
+        "reason": (wake and wake.expired and wake.explanation)
+        or reason
         or (box and state == FILED and box.why_no_door)
         or (wake and wake.explanation)
         or status.why_waiting(db, party, state)

@@ -8,6 +8,8 @@ import apsw
 
 from mailbox.errors import BadInput, MailboxError, StoreUnusable
 from mailbox.store import schema
+from mailbox.store.copies import CROSSED, OUTBOX, lane_of
+from mailbox.store.sql import Sql
 
 _STEP_PAGES = 2000
 
@@ -56,10 +58,14 @@ def restore(backup: str, store: str) -> bytes | None:
             raise BadInput(f"{backup} is not a whole mailbox backup; nothing was restored") from None
     configs: list[bytes | None] = [None]
 
-    def take_config(copy: apsw.Connection) -> None:
+    def amend(copy: apsw.Connection) -> None:
         configs.extend(row[0] for row in copy.execute("DELETE FROM meta WHERE key = 'config' RETURNING value"))
+        # Reports of what became of these may have been lost with the old store. Sending again repeats them.
+        for (machine,) in Sql(copy).rows("SELECT id FROM machines"):
+            lanes = lane_of(-machine, OUTBOX), lane_of(-machine, CROSSED)
+            copy.execute("UPDATE copies SET lane = ? WHERE lane = ?", lanes)
 
-    _copy(backup, store, take_config, lambda done, total: None)
+    _copy(backup, store, amend, lambda done, total: None)
     return configs[-1]
 
 

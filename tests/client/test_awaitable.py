@@ -95,9 +95,9 @@ async def test_a_cancelled_ask_leaves_its_answer_as_ordinary_mail(alice, bob):
 
 
 @under_both
-async def test_an_ask_that_does_not_acknowledge_loses_no_answer_whenever_it_is_cancelled(alice, bob):
+async def test_an_ask_loses_no_answer_whenever_it_is_cancelled(alice, bob):
     async def ask(answers):
-        answers.append(await alice.ask(bob.address, "question", ack=False))
+        answers.append(await alice.ask(bob.address, "question"))
 
     for turns in range(40):
         answers = []
@@ -108,7 +108,8 @@ async def test_an_ask_that_does_not_acknowledge_loses_no_answer_whenever_it_is_c
             for _ in range(turns):
                 await anyio.lowlevel.checkpoint()
             tasks.cancel_scope.cancel()
-        await alice.ack(answers := answers or await alice.receive(wait=30))
+        if not answers:
+            await alice.ack(answers := await alice.receive(wait=30))
         assert [answer.id for answer in answers] == [reply.id]
 
 

@@ -6,6 +6,8 @@ import os
 import pytest
 
 from mailbox.client import BadInput, Client, Draft, Page, Refused, TimedOut, Unknown
+from mailbox.client.core import calling_session
+from mailbox.harness.conversations import Session, describe
 from tests.daemon.desks import assert_no_more_mail, await_state, bodies, states, take, take_one, unique
 from tests.machines import eventually
 
@@ -131,8 +133,8 @@ def test_a_burst_of_held_mail_is_not_a_burst_for_the_owner(a, b, ben):
 
 def test_an_agents_session_cannot_act_as_its_owner(solo, monkeypatch, tmp_path):
     monkeypatch.setenv("CODEX_THREAD_ID", unique("conversation"))
-    with Client(home=solo.home) as agent:
-        agent.call("describe", activity="busy")
+    conversation = describe("codex", str(tmp_path), os.getpid())
+    Session(calling_session(), conversation, solo.home, autostart=False).close()
     with pytest.raises(Refused, match="owner"):
         Client("ann", home=solo.home)
     forbidden = {

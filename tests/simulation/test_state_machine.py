@@ -238,9 +238,10 @@ class Mail(RuleBasedStateMachine):
             held = [copy.id for copy in self.copies if copy.state == "held" and copy.recipient.machine is machine]
             assert [mail.id for mail in Page(await owner.call("held", limit=1000))] == held
         for box in self.boxes:
-            onlooker = await box.machine.client(box.name)  # which does not bring a session online
+            onlooker = await box.machine.client(box.name)
             unread = await onlooker.inbox(limit=1000)
             onlooker.close()
+            box.offline_since = box.offline_since and trio.current_time()  # it was online for that moment
             assert [mail.id for mail in unread if mail.kind == "mail"] == [c.id for c in self._waiting(box, "filed")]
             notices = box.notices + [mail.reply_to for mail in unread if mail.kind == "notice"]
             assert sorted(notices) == sorted(c.id for c in self.copies if c.sender is box and c.state in _FAILED)

@@ -6,7 +6,7 @@ import trio
 
 from mailbox.client import Draft
 from mailbox.doors import DoorFailed
-from mailbox.errors import Closed, MailboxError, OutcomeUnknown
+from mailbox.errors import Closed, MailboxError, NoDaemon, OutcomeUnknown
 from mailbox.protocol.views import Page
 from tests.simulation.clients import Client
 
@@ -44,6 +44,9 @@ class Actions:
                     await getattr(self, action)()
                 except MailboxError as error:
                     self.world.tell(f"{self} cannot {action}: {error.code}: {error}".replace(self.world.folder, ""))
+                    self.scenario.actions_left += 0.9 * isinstance(
+                        error, NoDaemon
+                    )  # so that outages do not use them up
                     if isinstance(error, Closed):
                         self.leave()
         finally:

@@ -64,7 +64,7 @@ def test_the_statements_are_found():
     assert len(list(statements())) > 70
 
 
-@pytest.mark.parametrize("statement", statements())
+@pytest.mark.parametrize("statement", list(statements()))
 def test_a_statement_scans_no_large_table(connection, statement):
     plan = steps(connection, statement)
     scanned = {step.split()[1] for step in plan if step.startswith("SCAN") and "VIRTUAL TABLE" not in step}

@@ -23,12 +23,11 @@ async def hello(caller: Caller, request: local.Hello) -> object:
             "after an upgrade, run `mailbox restart`"
         )
     box = await caller.store.read(boxes.find_acting, request)
-    is_own_session = request.session is not None or (request.name is None and request.caller is not None)
-    if box is None or (box.offline_since is not None and is_own_session and box.harness is None):
+    if box is None or (box.kind == "session" and box.offline_since is not None and box.harness is None):
         box = await caller.store.call(boxes.open_acting, request)
     welcome = await caller.store.read(_welcome, caller, request, box)
     caller.box = box.id
-    if box.kind == "session" and is_own_session:
+    if box.kind == "session":
         caller.attach()
     return welcome
 
