@@ -9,7 +9,7 @@ from mailbox.home import Home
 from mailbox.model.harnesses import Harness, Pane
 
 _PROMPTS = {"claude": "❯\xa0", "codex": "› "}
-_DIM_TEXT = re.compile(r"\x1b\[(?:0;)?2m(?:\x1b\[[34]9m)*[^\x1b]*")
+_DIM_TEXT = re.compile(r"\x1b\[(?:0;)?2m(?:\x1b\[[34]9m)*[^\x1b\n]*")
 _STYLE = re.compile(r"\x1b\[[0-9;:]*m")
 _STATE = "#{pane_tty} #{pane_in_mode} #{cursor_x} #{cursor_y}"
 _LOOKS, _PAUSE = 20, 0.05

@@ -29,6 +29,7 @@ esac"""
         (DIALOG, "❯\xa0", None),
         ("$ \n$ \n$ ", "❯\xa0", None),
         (f"\n\x1b[2m{RULE}\n\x1b[0;1m›\x1b[0m \x1b[2mAsk anything\x1b[0m\n\x1b[2m{RULE}", "› ", ""),
+        (f"\x1b[2mWorked for 1s\n\x1b[0m{RULE}\n› \x1b[2mAsk anything\n\x1b[0m{RULE}", "› ", ""),
     ],
 )
 def test_only_an_empty_composer_reads_as_empty(screen, prompt, held):
