@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from mailbox.client import Draft
+from mailbox.net.carrier import HANDSHAKE_TIME
 from mailbox.protocol.views import Page
 from tests.simulation.steps import DAY, HOUR, names
 from tests.simulation.world import World
@@ -216,6 +217,7 @@ class Mail(RuleBasedStateMachine):
     @step
     async def restart(self, host, power_cut):
         machine = self.machines[host]
+        await trio.sleep(HANDSHAKE_TIME)  # a call so soon after the last one would be taken for a race with it
         machine.kill(power_cut=power_cut)
         await machine.start()
         self.started[machine] = trio.current_time()

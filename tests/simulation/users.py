@@ -36,7 +36,7 @@ class Actions:
         try:
             while self.scenario.actions_left > 0:
                 await trio.sleep(self.random.expovariate(1 / self.scenario.pause) * (self.random.random() < 0.7))
-                self.scenario.actions_left -= 1
+                self.scenario.actions_left -= bool(self.ledger.by_id)  # they count from the first mail accepted
                 (action,) = self.random.choices(list(odds), list(odds.values()))
                 try:
                     if self.holder is None:
@@ -44,9 +44,7 @@ class Actions:
                     await getattr(self, action)()
                 except MailboxError as error:
                     self.world.tell(f"{self} cannot {action}: {error.code}: {error}".replace(self.world.folder, ""))
-                    self.scenario.actions_left += 0.9 * isinstance(
-                        error, NoDaemon
-                    )  # so that outages do not use them up
+                    self.scenario.actions_left += 0.9 * isinstance(error, NoDaemon)  # an outage uses few
                     if isinstance(error, Closed):
                         self.leave()
         finally:
