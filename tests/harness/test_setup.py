@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 import sys
 import tomllib
 
@@ -75,6 +76,27 @@ def test_setup_can_be_repeated_and_removal_restores_every_byte(home, spell):
     assert files(home) == before
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'mcp_servers.other.command = "x"\nmodel = "big"\n[tui]\nx = 1\n',
+        'mcp_servers = { other = { command = "x" } }\nmodel = "big"\n',
+        '[mcp_servers.a]\ncommand = "x"\n\n# the screen\n[tui]\nx = 1\n[mcp_servers.b]\ncommand = "y"\n',
+        '[mcp_servers]\nother = { command = "x" }\n# the end',
+        "[mcp_servers]\n",
+    ],
+    ids=["dotted keys", "inline", "scattered", "last comment", "empty"],
+)
+def test_codexs_other_settings_keep_their_meaning_however_its_servers_are_written(home, text):
+    (config := home / ".codex/config.toml").write_text(text)
+    assert setup.main([]) == 0
+    settings = tomllib.loads(config.read_text())
+    assert "mcp" in settings["mcp_servers"].pop("mailbox")["args"]
+    assert settings == tomllib.loads(text)
+    setup.remove()
+    assert config.read_text() == text
+
+
 def test_removal_deletes_the_files_that_setup_made(home):
     setup.main([])
     assert len(files(home)) == 4
@@ -87,9 +109,10 @@ def test_removal_keeps_what_the_user_added_since_and_takes_out_codexs_trust(home
     setup.main([])
     config = home / ".codex/config.toml"
     trust = f'\n[hooks.state."{home}/.codex/hooks.json:session_start:0:0"]\ntrusted_hash = "sha256:1"\n'
-    config.write_text("theme = 1\n" + config.read_text() + trust)
+    later = "\n# the screen\n[tui]\nx = 1\n"
+    config.write_text("theme = 1\n" + config.read_text() + later + trust)
     setup.remove()
-    assert config.read_text() == "theme = 1\n" + CONFIG
+    assert config.read_text() == "theme = 1\n" + CONFIG + later
 
 
 def test_a_dry_run_shows_the_changes_and_makes_none(home, capsys):
@@ -134,6 +157,15 @@ def test_a_harness_that_is_not_installed_gets_no_files(home, capsys):
     assert (claude["installed"], codex["installed"]) == (True, False)
     assert "mailbox" in other["snippet"]["mcpServers"]
     assert not (home / ".codex").exists()
+
+
+def test_setup_names_the_open_sessions_that_need_a_restart(home, capsys):
+    (home / "claude").symlink_to("/bin/sh")
+    with subprocess.Popen([home / "claude", "-c", "read line"], stdin=subprocess.PIPE, cwd=home) as session:
+        advice = f"Restart the Claude Code that is open in {home} (process {session.pid})."
+        for is_needed in True, False:
+            setup.main([])
+            assert (advice in capsys.readouterr().out) == is_needed
 
 
 def test_a_missing_hook_and_missing_trust_are_faults(home):

@@ -13,6 +13,7 @@ _BOM = "\ufeff"
 _BLANKS = " \t\r\n"
 _decode = json.JSONDecoder().raw_decode
 _between = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*").match
+_last_comments = re.compile(r"^[ \t]*#.*\n(?:[ \t]*(?:#.*|\r)?\n)*\Z", re.MULTILINE).search
 
 
 class Document:
@@ -59,6 +60,13 @@ class Document:
     def new_table(self) -> Any:
         return {}
 
+    def put(self, section: str, name: str, entry: dict[str, Any]) -> None:
+        """Add a member to a top-level table. This and `discard` may replace `data`."""
+        self.data[section][name] = entry
+
+    def discard(self, table: Any, name: str) -> None:
+        del table[name]
+
     def _parse(self) -> Any:
         raise NotImplementedError
 
@@ -71,6 +79,28 @@ class Toml(Document):
         import tomlkit
 
         return tomlkit.table(is_super_table=True)
+
+    def put(self, section: str, name: str, entry: dict[str, Any]) -> None:
+        """At the end. Beside its siblings, where tomlkit would put it, it could take in the lines that follow them."""
+        import tomlkit
+
+        if isinstance(self.data[section], tomlkit.items.InlineTable):
+            super().put(section, name, entry)
+        else:
+            text = self.data.as_string().rstrip("\r\n")
+            self.data = tomlkit.parse(text + "\n\n" * bool(text) + tomlkit.dumps({section: {name: entry}}))
+
+    def discard(self, table: Any, name: str) -> None:
+        """Comments after a table's last value are about what follows, so they stay."""
+        import tomlkit
+
+        before = self.data.as_string().splitlines(keepends=True)
+        super().discard(table, name)
+        after = self.data.as_string().splitlines(keepends=True)
+        start = next((row for row, line in enumerate(after) if line != before[row]), len(after))
+        gone = "".join(before[start : start + len(before) - len(after)])
+        if comments := _last_comments(gone):
+            self.data = tomlkit.parse("".join([*after[:start], comments[0], *after[start:]]))
 
     def _parse(self) -> Any:
         import tomlkit

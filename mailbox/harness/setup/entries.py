@@ -57,7 +57,7 @@ class Harness:
             raise self.servers.unusable(f'it has another MCP server called "{SERVER}"')
         entry = servers.get(SERVER)
         if entry is None:
-            servers[SERVER] = self._server()
+            self.servers.put(self._servers_key, SERVER, self._server())
         else:  # the user's own additions and choices stay
             entry.update({k: v for k, v in self._server().items() if k in ("command", "args") and entry.get(k) != v})
         line = shlex.join(command("hook", self.name))
@@ -72,7 +72,7 @@ class Harness:
     def remove(self) -> None:
         servers = self.servers.data.get(self._servers_key)
         if isinstance(servers, dict) and self._has_our_server(servers):
-            del servers[SERVER]
+            self.servers.discard(servers, SERVER)
             self._prune(self.servers, self._servers_key)
         for event, group, index in reversed(list(self._installed_hooks())):
             groups = self.hooks.data["hooks"][event]
@@ -186,7 +186,8 @@ class Codex(Harness):
 
     def remove(self) -> None:
         for key in self._trust_keys():
-            if self._trust().pop(key, None) is not None:
+            if key in self._trust():
+                self.servers.discard(self._trust(), key)
                 self._prune(self.servers, "hooks", "state")
         super().remove()
 
