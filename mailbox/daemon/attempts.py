@@ -31,6 +31,7 @@ class Attempt(Holder):
         self._seconds = seconds
         self._scope = trio.CancelScope()
         self._clock = trio.move_on_after(seconds)
+        self._taken = trio.Event()
 
     async def run(self) -> None:
         with self._scope, self._clock:
@@ -51,6 +52,7 @@ class Attempt(Holder):
 
     def note_taken(self) -> None:
         """The session's hook, or its tool, has fetched mail."""
+        self._taken.set()
 
     def review(self, box: Box | None, waking: int) -> None:
         """Something about the mailbox has changed."""
@@ -83,16 +85,12 @@ class Nudging(Attempt):
         self.is_sent = text is None
         self._door = door
         self._text = text
-        self._taken = trio.Event()
 
     async def _try(self) -> None:
         if self._text is not None:
             await self._door.nudge(self._text)
             self.is_sent = True
         await self._taken.wait()
-
-    def note_taken(self) -> None:
-        self._taken.set()
 
     def review(self, box: Box | None, waking: int) -> None:
         if not waking:
@@ -117,10 +115,13 @@ class Resuming(Attempt):
 
     async def _try(self) -> None:
         await self._door.nudge(self._text)
-        if not self.has_read:
+        if self._door.queues:
+            await self._taken.wait()
+        elif not self.has_read:
             raise DoorFailed("the resumed session ended without reading its mail")
 
     def note_taken(self) -> None:
+        super().note_taken()
         self._clock.deadline = math.inf
 
     def review(self, box: Box | None, waking: int) -> None:

@@ -29,11 +29,12 @@ class Callers:
     tasks: trio.Nursery
 
     def __init__(self, harness: str | None, home: str | None) -> None:
+        self._parent = os.getppid()  # which is another process once the harness has died
         inherited = os.environ.pop("CLAUDE_CODE_SESSION_ID", None)
         os.environ.pop("CODEX_THREAD_ID", None)
         os.environ.pop("MAILBOX_NAME", None)
         # What is started from Claude Code's shell inherits its variables, with CLAUDE_PID, which its own servers lack.
-        is_its_child = os.environ.get("CLAUDE_PID") in (None, str(os.getppid()))
+        is_its_child = os.environ.get("CLAUDE_PID") in (None, str(self._parent))
         self.is_claude = harness == "claude" or (harness is None and bool(inherited) and is_its_child)
         self._key = f"claude:{inherited}" if self.is_claude and inherited else f"mcp:{os.urandom(16).hex()}"
         self._home = home
@@ -74,7 +75,7 @@ class Callers:
         return Caller(client, key.partition(":")[0], answer["directory"] or os.getcwd(), answer["hooked"])
 
     async def _current_key(self, client: AsyncClient) -> str:
-        self._key = (await client.call("current", pid=os.getppid()))["session"] or self._key
+        self._key = (await client.call("current", pid=self._parent))["session"] or self._key
         return self._key
 
     async def _client(self, key: str | None, meta: Mapping[str, Any]) -> AsyncClient:
@@ -97,7 +98,7 @@ class Callers:
     def _describe(self, key: str, meta: Mapping[str, Any]) -> dict[str, Any]:
         harness = key.partition(":")[0]
         directory = (harness == "claude" and os.environ.get("CLAUDE_PROJECT_DIR")) or os.getcwd()
-        pid = os.getpid() if harness == "mcp" else os.getppid()
+        pid = os.getpid() if harness == "mcp" else self._parent
         return conversations.describe(harness, directory, pid, _sandbox(meta))
 
 

@@ -50,6 +50,17 @@ def in_process(db: Db, process: Process | None, harness: str) -> list[Box]:
     ]
 
 
+def still_open(db: Db, box: Box, process: Process | None) -> dict[str, Any]:
+    """The fields that bring a session back, if its MCP server speaks for a Claude Code that has no other conversation.
+
+    Claude Code lets two processes have one conversation, and the end of the later does not close the earlier.
+    """
+    is_claude = box.harness is not None and box.harness.name == "claude"
+    if not is_claude or box.process or process is None or in_process(db, process, "claude"):
+        return {}
+    return {"process": process, "offline_since": None, "activity": "idle", "checked": False}
+
+
 def displaced(db: Db, new: Box, *, cleared: bool) -> Box | None:
     """The conversation that `new` has just replaced in its process, if that can be known.
 

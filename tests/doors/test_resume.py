@@ -74,3 +74,11 @@ def test_a_run_that_does_not_fetch_its_mail_within_resume_wait_is_ended(make_mac
     ann.send("keeper", "hello")
     eventually(lambda: "resume_wait" in ann.call("waiting")["stuck"][0]["reason"])
     assert psutil.Process(machine.process.pid).children() == []
+
+
+def test_a_thread_that_codex_has_reopened_unannounced_is_nudged_through_its_queue(machine, converse):
+    main, ann = closed_agent(machine, converse, "codex", mode="read-only"), machine.client()
+    main.install("codex", '[ "$1" = queue ] || { echo "thread one already has an active writer" >&2; exit 1; }')
+    ann.send("keeper", "hello")
+    assert "> hello" in converse(machine, "codex").prompt(main.nudges(2)[1])
+    assert [attempt["failure"] for attempt in eventually(lambda: ann.call("attempts")["attempts"])] == [None]

@@ -118,6 +118,19 @@ async def test_claude_code_is_nudged_through_its_inbox_also_after_a_clear_and_a_
     assert len(set(inbox.nudges(3))) == 3
 
 
+async def test_a_conversation_stays_open_when_a_second_process_that_had_it_ends(machine, converse):
+    inbox = InboxSocket()
+    claude, server = claude_code(machine, converse, inbox)
+    machine.call("declare", name="keeper", main=claude.idle().address)
+    async with tools(*server):
+        second = converse(machine).idle()
+        second.process.communicate()
+        eventually(lambda: machine.call("current", pid=ThisProcess.pid)["session"])
+        machine.client().send("keeper", "hello")
+        assert "> hello" in claude.prompt(inbox.nudges(1)[0])
+    assert claude.runs("claude") == []
+
+
 async def test_codex_is_known_by_the_thread_in_each_call_even_without_hooks(machine, converse):
     hooked, bob = converse(machine, "codex").idle(), machine.client("bob")
     async with tools(hooked.environment, hooked.project, "codex") as call:

@@ -47,8 +47,10 @@ def _news(db: Db, id: int, request: local.Turn, process: Process | None) -> tupl
     box, by_hook = db.directory.acting(id), request.event not in ("serve", "call")
     if box.kind != "session":
         raise BadInput(f"only a session has turns, and {box.name} is not one")
-    if request.conversation is None or (box.hooked and not by_hook):
+    if request.conversation is None:
         return box, {}
+    if box.hooked and not by_hook:
+        return box, sessions.still_open(db, box, process)
     wanted = sessions.particulars(db, box, request.conversation, process) | {"hooked": by_hook}
     return box, {name: value for name, value in wanted.items() if getattr(box, name) != value}
 

@@ -52,8 +52,7 @@ class Agent:
         self.address = f"shop-{harness}@{machine.name}"
         self.owner = machine.client()
         model.agents.append(self)
-        command = f"{_COMMANDS[harness]} {options}"
-        self._tmux("new-session", "-d", "-x", "140", "-y", "40", "-c", machine.folder / "shop", command)
+        self.launch(options)
         if harness == "codex":
             self.wait_for_screen("Hooks need review")
             time.sleep(1)
@@ -63,6 +62,10 @@ class Agent:
         self.wait_for_screen("›" if harness == "codex" else "❯")
         time.sleep(1)
         self.greet()
+
+    def launch(self, options):
+        command = f"{_COMMANDS[self.harness]} {options}"
+        self._tmux("new-session", "-d", "-x", "140", "-y", "40", "-c", self.machine.folder / "shop", command)
 
     def greet(self):
         """Neither harness waits for an MCP server to start, so talk until it has."""

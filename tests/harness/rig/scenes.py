@@ -158,21 +158,24 @@ def test_a_half_typed_prompt_is_untouched(agent):
 
 
 @pytest.mark.parametrize("agent", ["claude"], indirect=True)
-def test_mail_approves_no_dialog_and_stays_unread_behind_it(agent):
+@pytest.mark.parametrize("key", ["Escape", "Enter"])
+def test_mail_approves_no_dialog_and_stays_unread_behind_it(agent, key):
     hold(agent, Call("shell", {"command": "touch approved"})).set()
     agent.wait_until("blocked")
     sent = agent.owner.send(agent.address, body := marker())
     time.sleep(4)
     assert state(agent.owner, sent) == "filed" and not (agent.machine.folder / "shop/approved").exists()
-    agent.press("Enter")
+    agent.press(key)
     agent.model.wait_for("claude", body)
     agent.wait_until("idle")
 
 
 @both
-def test_sixty_messages_at_once_reach_the_model_once_each_and_in_order(agent):
+@pytest.mark.parametrize("batch", [60, 1], ids=["one batch", "one by one"])
+def test_sixty_messages_at_once_reach_the_model_once_each_and_in_order(agent, batch):
     bodies = [marker() for _ in range(60)]
-    agent.owner.send_many([Draft(agent.address, f"{body} {'words ' * 60}") for body in bodies])
+    for first in range(0, 60, batch):
+        agent.owner.send_many([Draft(agent.address, f"{body} {'words ' * 60}") for body in bodies[first:][:batch]])
     agent.model.wait_for(agent.harness, bodies[-1])
     agent.wait_until("idle")
     found = re.findall(r"marker-\w+", agent.model.seen(agent.harness, "")[-1].text)
@@ -207,6 +210,17 @@ def test_mail_resumes_a_declared_agents_closed_session(agent):
     eventually(lambda: not agent.presence()["online"])
     attempt = eventually(lambda: [a for a in agent.owner.call("attempts")["attempts"] if a["door"] == "resume"])
     assert [each["failure"] for each in attempt] == [None]
+    print(f"{took * 1000:.0f} ms")
+
+
+@both
+def test_mail_wakes_an_agents_session_that_its_user_has_reopened_and_not_typed_in(agent):
+    session = agent.model.seen(agent.harness, "")[-1].session
+    agent.launch({"claude": "--resume", "codex": "resume"}[agent.harness] + f" {session}")
+    agent.wait_for_screen("Mail has come")
+    time.sleep(2)
+    after, took = deliver(agent, f"keeper-{agent.harness}")
+    assert after.session == session and agent.presence()["door"] == agent.harness
     print(f"{took * 1000:.0f} ms")
 
 
