@@ -49,11 +49,9 @@ def main(argv: list[str]) -> int:
     try:
         handle(argv, _signal.alarm)
     except Exception as error:
-        try:
-            print(f"mailbox hook: {error!r}", file=sys.stderr)
-        finally:
-            os._exit(0)  # an ordinary exit would fail again on output that could not be written
-    return 0
+        print(f"mailbox hook: {error!r}", file=sys.stderr)
+    finally:
+        os._exit(0)  # an ordinary exit is slower, and would fail on output that could not be written
 
 
 def handle(argv: list[str], give_up_after: Callable[[int], object] = int) -> None:
