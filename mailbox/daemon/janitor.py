@@ -16,7 +16,7 @@ from mailbox.store.db import Db
 if TYPE_CHECKING:
     from mailbox.daemon.node import Node
 
-# Indexing waits for a second in which fewer than this many messages were stored.
+# Indexing waits for a second in which fewer than this many messages were stored or read.
 _LULL, _LULL_MESSAGES = 1.0, 200
 _LONGEST_SLEEP = 3600.0
 _AFTER_FAILURE = 30.0
@@ -31,7 +31,7 @@ class JanitorActor(Actor[Look]):
         self._node = node
         self._rested_at = node.now(), trio.current_time()
         self._rest = 0.0
-        self._window = trio.current_time(), node.live.stored
+        self._window = trio.current_time(), node.live.traffic
         self._index_at: float | None = None
 
     async def catch_up(self) -> None:
@@ -66,14 +66,14 @@ class JanitorActor(Actor[Look]):
         return 0
 
     def _until_index(self, is_behind: bool) -> float:
-        now, stored = trio.current_time(), self._node.live.stored
+        now, traffic = trio.current_time(), self._node.live.traffic
         if not is_behind:
             self._index_at = None
             return _LONGEST_SLEEP
-        if self._index_at is None or stored - self._window[1] >= _LULL_MESSAGES:
-            self._index_at, self._window = now + _LULL, (now, stored)
+        if self._index_at is None or traffic - self._window[1] >= _LULL_MESSAGES:
+            self._index_at, self._window = now + _LULL, (now, traffic)
         elif now - self._window[0] >= _LULL:
-            self._window = now, stored
+            self._window = now, traffic
         return self._index_at - now
 
     def _notice_sleep(self) -> None:

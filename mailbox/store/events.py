@@ -69,6 +69,10 @@ class Live:
     stored: int = 0
     read: int = 0
 
+    @property
+    def traffic(self) -> int:
+        return self.stored + self.read
+
     def claim(self, claim: Claim, number: int, id: str) -> None:
         if not claim.over:
             self._forget(claim)
