@@ -16,6 +16,7 @@ class Actor(Generic[M]):
     """Subclass it and write `handle`. Every start, and so every restart, gets a new instance."""
 
     batch_size = 256
+    linger = 0  # turns of the event loop to let pass between a batch's first message and taking the rest
     ref: Ref[M]
     timers: Timers[M]
     tasks: trio.Nursery  # for slow work; a task's error crashes the actor, and the actor's end cancels it
@@ -77,6 +78,8 @@ async def _serve(actor: Actor[M], idle_after: float) -> None:
         else:
             with trio.move_on_at(deadline):
                 batch.append(await ref._receive.receive())
+        for _ in range(actor.linger):
+            await trio.lowlevel.checkpoint()
         ref._take(batch, actor.batch_size)
         if timers:
             batch += timers._due()

@@ -3,8 +3,11 @@
 import gc
 import sys
 
+from mailbox.client import codec
+
 
 def main() -> int:
+    codec.expect_a_short_command()
     words = sys.argv[1:]
     if words[:1] == ["hook"]:  # an agent waits for this at every step, so it skips even the grammar
         from mailbox.harness.hook import main as hook

@@ -1,7 +1,7 @@
 """Requests and answers as JSON lines.
 
 msgspec is several times faster than `json`, but importing it would double the time of a short command. So a
-process takes it up once it has shown that it moves a lot of mail.
+command takes it up only once it has shown that it moves a lot of mail.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_LINES_BEFORE_MSGSPEC = 100
+_SHORT_COMMAND = 100  # lines
 _BYTES_PER_LINE = 2**14  # a longer one counts as several
 
 _to_text = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
@@ -27,18 +27,22 @@ class _Codec:
     def __init__(self) -> None:
         self.dump: Callable[[Any], bytes] = lambda value: self._count(_to_text(value).encode())
         self.load: Callable[[bytes], Any] = lambda line: _from_text(self._count(line).decode())[0]
-        self._lines = 0
+        self.lines_left = 0  # before msgspec
 
     def _count(self, line: bytes) -> bytes:
-        if self._lines > _LINES_BEFORE_MSGSPEC:
+        self.lines_left -= 1 + min(len(line) // _BYTES_PER_LINE, _SHORT_COMMAND // 4)
+        if self.lines_left < 0:
             import msgspec
 
             self.dump, self.load = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
-        self._lines += 1 + min(len(line) // _BYTES_PER_LINE, _LINES_BEFORE_MSGSPEC // 4)
         return line
 
 
 _codec = _Codec()
+
+
+def expect_a_short_command() -> None:
+    _codec.lines_left = _SHORT_COMMAND
 
 
 def encode(request: dict[str, Any]) -> bytes:

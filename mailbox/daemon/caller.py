@@ -36,6 +36,7 @@ class Caller(Holder):
         self.is_attached = False
         self.was_interrupted = False
         self.asks: dict[str, Claim] = {}  # by the id of the question, and then of its answer
+        self.taken: tuple[list[str], list[int]] = [], []  # the ids and numbers of the last page received
         #: Gives back what the last request took.
         self.undo: Callable[[], object] | None = None
         #: Runs once the answer to this request is written.

@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 #: A commit slower than this is worth the hop to a thread, so that other actors can go on meanwhile.
 SLOW_COMMIT = 0.003
+#: While mail comes in batches, lingering lets readers keep up with senders, and more requests share a commit.
+_LINGER = 8
 
 
 class Job(Struct):
@@ -75,6 +77,7 @@ class StoreActor(Actor[Job]):
         self._engine.close(cleanly=is_at_rest)
 
     async def handle(self, jobs: list[Job]) -> None:
+        traffic = self._engine.db.live.traffic
         if writes := [job for job in jobs if job.writes]:
             await self._write(writes)
         for job in jobs:
@@ -83,6 +86,7 @@ class StoreActor(Actor[Job]):
                     job.reply.send(self._engine.read(job.run))
                 except Exception as error:
                     job.reply.fail(error)
+        self.linger = _LINGER if self._engine.db.live.traffic > traffic + 1 else 0
 
     async def _write(self, jobs: list[Job]) -> None:
         self._store.at_rest = None

@@ -6,6 +6,7 @@ machines can make the same one, and a store restored from a backup does not repe
 
 import base64
 import re
+import struct
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -22,9 +23,17 @@ Tag = Annotated[str, Meta(pattern=rf"\A{_TAG}\Z")]
 _are_ids = re.compile(f"(?:[0-9a-f]{{{DIGITS}}}{_TAG},)*+").fullmatch
 
 
-def are_ids(texts: Sequence[str]) -> bool:
+def are_ids(texts: Sequence[str], tag: str) -> bool:
+    """Whether all are ids of one machine."""
     joined = ",".join([*texts, ""])
-    return len(joined) == (DIGITS + 8) * len(texts) and _are_ids(joined) is not None
+    is_alike = len(tag) == 7 and joined.count(f"{tag},") == len(texts) == len(joined) / (DIGITS + 8)
+    return is_alike and _are_ids(joined) is not None
+
+
+def numbers_of(ids: Sequence[str]) -> list[int]:
+    """For ids of one machine. Parsing them all as one text is five times faster than parsing each."""
+    digits = ",".join(["", *ids, ""]).replace(f"{ids[0][DIGITS:]},", ",")[:-1].replace(",", "0" * (16 - DIGITS))
+    return list(struct.unpack(f">{len(ids)}q", bytes.fromhex(digits)))
 
 
 def tag_of(fingerprint: bytes) -> str:

@@ -47,7 +47,7 @@ class Parcel(Struct, array_like=True):
 
 #: id, index of its parcel, time sent in milliseconds, subject, thread, reply_to, body
 Letter = tuple[
-    Id,
+    str,  # checked a batch at a time, as it is filed
     Number,
     Annotated[int, Meta(ge=0, le=10**14)],
     Annotated[str, Meta(max_length=MAX_SUBJECT)] | None,

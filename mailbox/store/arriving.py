@@ -1,7 +1,7 @@
 """Filing a peer's mail: each message once, and in order."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
 
 import msgspec
@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mailbox.model import notices
-from mailbox.model.ids import DIGITS
+from mailbox.model.ids import DIGITS, are_ids, is_id, numbers_of
 from mailbox.model.mail import MAX_FILE_BYTES, MAX_SUBJECT, Envelope, Party
 from mailbox.model.mailboxes import Machine
 from mailbox.model.names import PRODUCT
@@ -20,7 +20,6 @@ from mailbox.store.copies import HELD_LANE, INBOX, WITHHELD, lane_of
 from mailbox.store.db import Db
 from mailbox.store.filing import Filing, Spot
 from mailbox.store.pages import size_of
-from mailbox.store.sql import texts
 from mailbox.store.threads import Thread
 
 EVERYONE = 0
@@ -62,13 +61,18 @@ class Arrival:
         self._held: dict[tuple[Party, Party], list[str]] = {}
         self._known: dict[str, int] = {}
         self._threads: dict[str, Thread] = {}
+        self._has_own_ids = False
 
     def file(self) -> list[Report]:
         db, letters = self.db, self.batch.letters
         if not letters:
             return []
-        wanted = texts([letter[0] for letter in letters])
-        self._known = db.sql.mapping("SELECT id, message FROM arrivals WHERE id IN carray(?)", wanted)
+        ids = [letter[0] for letter in letters]
+        self._has_own_ids = are_ids(ids, self.peer.tag)
+        if not self._has_own_ids and not all(map(is_id, ids)):
+            raise BadFrame("a letter's id is not a message id")
+        located = db.locate(ids)
+        self._known = {id: number for id, number in zip(ids, located, strict=True) if number} if any(located) else {}
         self._threads = threads.load(db, {letter[4] for letter in letters if letter[4]})
         for (parcel, thread_id), group in groupby(letters, itemgetter(1, 4)):
             thread = self._threads[thread_id] if thread_id else threads.NEW
@@ -129,7 +133,7 @@ class Arrival:
         most_bytes = len(run) * weight(longest + MAX_SUBJECT, None, plan.envelope)
         return (
             not plan.is_forged
-            and {id[DIGITS:] for id in found} == {self.peer.tag}
+            and self._has_own_ids
             and len(found) == len(run)
             and found.isdisjoint(self._known)
             and longest <= db.settings.max_body
@@ -224,18 +228,17 @@ class Arrival:
         messages = db.add_messages(plan.stored.id, run)
         if known:  # all its earlier copies were refused, or it has been pruned
             db.sql.write("UPDATE copies SET message = ? WHERE message = ?", messages[0], known)
-            db.sql.write("DELETE FROM arrivals WHERE id = ?", some[0])
+            db.sql.write("DELETE FROM arrivals WHERE machine = ? AND number = ?", self.peer.id, *numbers_of(some))
         for message in messages if envelope.files else ():
             files.attach(db, message, envelope.files, self.contents)
-        text = sum([size_of(letter[6]) + len(letter[3] or "") for letter in run])
+        text = size_of("".join([letter[6] for letter in run])) + sum([len(letter[3]) for letter in run if letter[3]])
         self.peer.stored_bytes += text + len(run) * weight(0, None, envelope)
         db.live.stored += len(run)
         return self._note_arrivals(some, messages)
 
     def _note_arrivals(self, some: list[str], messages: Sequence[int]) -> Sequence[int]:
-        arrivals = dict(zip(some, messages, strict=True))
-        self.db.sql.hold("arrivals", 2, chain.from_iterable(arrivals.items()))
-        self._known |= arrivals
+        self.db.sql.insert_columns("arrivals", [[self.peer.id] * len(some), numbers_of(some), messages])
+        self._known.update(zip(some, messages, strict=True))
         return messages
 
     def _join_thread(self, id: str, thread: str | None, plan: _Plan) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from mailbox.store.sql import Sql, among, numbers
+from mailbox.store.sql import MANY, Sql, among, numbers
 
 INBOX, HELD_LANE, PARKED = 0, 1, 2  # of a mailbox
 OUTBOX, CROSSED = 0, 1  # of a machine
@@ -71,7 +71,6 @@ class Tally:
 
 _EMPTY = Tally()
 _PLACE = ", ".join(Place.__struct_fields__)
-_MANY = 16  # rows, for which one statement over a set beats listing them
 _number_list = msgspec.json.Decoder(list[int]).decode
 
 
@@ -110,7 +109,7 @@ class Copies:
         few: list[tuple[Any, ...]] = []
         for place, messages in new.items():
             columns = msgspec.structs.astuple(place)
-            if len(messages) < _MANY:
+            if len(messages) < MANY:
                 few += [(message, *columns, message, None) for message in messages]
             else:
                 self._sql.write_aside(
@@ -178,10 +177,10 @@ def _runs(messages: Iterable[int]) -> list[Sequence[int]]:
     ordered = sorted(set(messages))
     parts: list[Sequence[int]] = []
     start = 0
-    while len(ordered) - start >= _MANY:
+    while len(ordered) - start >= MANY:
         offset = ordered[start] - start
         end = bisect_right(range(len(ordered)), offset, start, key=lambda index: ordered[index] - index)
-        if end - start < _MANY:
+        if end - start < MANY:
             break
         parts.append(range(ordered[start], ordered[end - 1] + 1))
         start = end

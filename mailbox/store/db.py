@@ -12,7 +12,7 @@ from mailbox.store.copies import INBOX, Copies, Place
 from mailbox.store.directory import Directory
 from mailbox.store.envelopes import Envelopes
 from mailbox.store.events import Events, Live
-from mailbox.store.sql import Sql, texts
+from mailbox.store.sql import MANY, Sql, numbers
 
 #: A message as a peer's letter has it: id (None for our own), one unused, time sent, subject, thread, reply_to, body.
 Content = tuple[str | None, int, int, str | None, str | None, str | None, str]
@@ -63,10 +63,12 @@ class Db:
             self.events.chores = True
         added = range(self.clock + 1, self.clock + 1 + len(contents))
         self.clock = self.newest = added[-1]
-        values: list[object] = []
-        for number, (id, _, sent_at, subject, thread, reply_to, body) in zip(added, contents, strict=True):
-            values += (number, id, envelope, sent_at, subject, thread, reply_to, body)
-        self.sql.hold("messages", 8, values)
+        if len(contents) < MANY:
+            for number, content in enumerate(contents, added[0]):
+                self.sql.hold("messages", 8, (number, content[0], envelope, *content[2:]))
+        else:
+            ids, _, *rest = zip(*contents, strict=True)
+            self.sql.insert_columns("messages", [added, ids, [envelope] * len(added), *rest])
         return added
 
     def reindex(self, messages: Sequence[int]) -> None:
@@ -107,16 +109,25 @@ class Db:
 
     def locate(self, wanted: Sequence[str]) -> list[int]:
         """The number that each id would have here, or 0. Its message may still be missing, or pruned."""
-        own = self.directory.own_tags
-        if not ids.are_ids(wanted):
-            valid = [id for id in wanted if ids.is_id(id)]
-            located = dict(zip(valid, self.locate(valid), strict=True))
-            return [located.get(id, 0) for id in wanted]
-        found = [int(id[:DIGITS], 16) if id[DIGITS:] in own else 0 for id in wanted]
-        if 0 not in found:
-            return found
-        arrived = self.sql.mapping("SELECT id, message FROM arrivals WHERE id IN carray(?)", texts(wanted))
-        return [number or arrived.get(id, 0) for id, number in zip(wanted, found, strict=True)]
+        tag = wanted[0][DIGITS:] if wanted else ""
+        if not ids.are_ids(wanted, tag):
+            by_tag: dict[str, list[str]] = {}
+            for id in filter(ids.is_id, wanted):
+                by_tag.setdefault(id[DIGITS:], []).append(id)
+            found = {id: n for some in by_tag.values() for id, n in zip(some, self.locate(some), strict=True)}
+            return [found.get(id, 0) for id in wanted]
+        theirs, machine = ids.numbers_of(wanted), self.directory.tagged.get(tag)
+        if tag in self.directory.own_tags:
+            return theirs
+        arrived = self.arrived(machine.id, theirs) if machine else {}
+        return [arrived.get(number, 0) for number in theirs]
+
+    def arrived(self, machine: int, theirs: Sequence[int]) -> dict[int, int]:
+        """For each of a machine's numbers that has come here, ours."""
+        if not self.sql.rows("SELECT 1 FROM arrivals WHERE machine = ? AND number >= ? LIMIT 1", machine, min(theirs)):
+            return {}
+        statement = "SELECT number, message FROM arrivals WHERE machine = ? AND number IN carray(?)"
+        return self.sql.mapping(statement, machine, numbers(theirs))
 
     def _flush(self) -> None:
         for place in self.copies.flush():

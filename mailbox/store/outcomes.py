@@ -138,19 +138,24 @@ def _notify(db: Db, place: Place, messages: Sequence[int], reason: str, may_have
 
 
 def _send_receipts(db: Db, groups: list[Group]) -> None:
-    read: dict[tuple[int, int, Party], list[tuple[str, str]]] = {}
+    read: dict[tuple[int, int, Party], list[str]] = {}
+    threads_of: dict[str, str | None] = {}
     for place, messages in groups:
-        for id, envelope, thread in db.sql.rows(
-            "SELECT coalesce(id, printf(?, number)), envelope, thread FROM messages WHERE number IN carray(?)",
+        which, *bounds = among("number", messages)
+        for envelope, listed, _, first, thread in db.sql.rows(
+            "SELECT envelope, group_concat(coalesce(id, printf(?1, number))), min(number), "
+            f"coalesce(id, printf(?1, number)), thread FROM messages WHERE {which} GROUP BY envelope",
             db.id_template,
-            numbers(messages),
+            *bounds,
         ):
             stored = db.envelopes[envelope]
             if sender := _sender(db, stored):
                 key = sender[0].id, sender[1], stored.envelope.recipients[place.slot]
-                read.setdefault(key, []).append((id, thread or id))
-    for (box_id, via, reader), found in read.items():
+                read.setdefault(key, []).extend(listed.split(","))
+                threads_of[first] = thread
+    for (box_id, via, reader), ids in read.items():
         box = db.directory.boxes[box_id]
-        found.sort()
-        text = notices.receipt(db.directory.address(reader), [id for id, _ in found])
-        _post(db, _address(db, reader, box, "receipt"), _place_for(box, via, 0), text, found[0][1], found[0][0])
+        ids.sort()
+        text = notices.receipt(db.directory.address(reader), ids)
+        stored = _address(db, reader, box, "receipt")
+        _post(db, stored, _place_for(box, via, 0), text, threads_of[ids[0]] or ids[0], ids[0])

@@ -71,7 +71,9 @@ def step(db: Db, state: Pruning) -> Pruning:
         state.let_go.update(id for (id,) in with_rows)
         index.forget(db, going)
         db.sql.write("REPLACE INTO meta VALUES ('clock', ?)", db.clock)
+        db.sql.write("PRAGMA secure_delete = FAST")  # only here, since it slows every other change
         db.sql.write("DELETE FROM messages WHERE number IN carray(?)", numbers(going))
+        db.sql.write("PRAGMA secure_delete = OFF")
         db.sql.write("DELETE FROM copies WHERE message IN carray(?) AND origin = 0", numbers(going))
     is_done = seen == len(rows) < _STEP
     if is_done:

@@ -1,6 +1,6 @@
 """Taking mail from an inbox, and settling held mail."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 from mailbox.errors import Unknown
@@ -33,12 +33,12 @@ def still_unread(db: Db, box: int, messages: list[int]) -> set[int]:
     return {message for _, some in groups for message in some}
 
 
-def acknowledge(db: Db, box: int, ids: list[str]) -> int:
-    """Returns how many were unread."""
+def acknowledge(db: Db, box: int, ids: list[str], located: Sequence[int] = ()) -> int:
+    """Returns how many were unread. `located` has the ids' numbers, if the caller knows them."""
     acting = db.directory.acting(box)
     if not ids:
         return 0
-    messages = db.locate(ids)
+    messages = located or db.locate(ids)
     groups = db.copies.select(messages, "? IN (box, via) AND NOT flags & ?", box, WITHHELD)
     if len(groups) != 1 or len(groups[0][1]) != len(ids):
         _require_all(ids, messages, groups, f"in the inbox of {db.directory.address_of(acting)}")
@@ -103,7 +103,7 @@ def _held_copies(db: Db, ids: list[str]) -> list[Group]:
     return groups
 
 
-def _require_all(ids: list[str], messages: list[int], groups: list[Group], where: str) -> None:
+def _require_all(ids: list[str], messages: Sequence[int], groups: list[Group], where: str) -> None:
     found = set().union(*(some for _, some in groups))
     for id, message in zip(ids, messages, strict=True):
         if message not in found:

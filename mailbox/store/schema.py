@@ -26,8 +26,9 @@ CREATE TABLE envelopes (id INTEGER PRIMARY KEY, hash BLOB NOT NULL UNIQUE, autho
 CREATE TABLE messages (number INTEGER PRIMARY KEY, id TEXT, envelope INT NOT NULL, sent_at INT NOT NULL,
     subject TEXT, thread TEXT, reply_to TEXT, body TEXT NOT NULL);
 
--- Other machines' messages. A row outlives pruning, as do its copies, so that a duplicate is always known.
-CREATE TABLE arrivals (id TEXT PRIMARY KEY, message INT NOT NULL) WITHOUT ROWID;
+-- Other machines' messages, by the machine and the number in their id. A row outlives pruning, as do its copies,
+-- so that a duplicate is always known.
+CREATE TABLE arrivals (machine INT, number INT, message INT NOT NULL, PRIMARY KEY (machine, number)) WITHOUT ROWID;
 
 -- See `Place` and the lanes in copies.py. Only copies that still wait for something are in the index.
 CREATE TABLE copies (message INT, slot INT, box INT, via INT, origin INT, flags INT, state INT, lane INT,
@@ -102,7 +103,6 @@ def connect(path: str, vfs: str | None = None, *, must_exist: bool = False) -> a
         connection.pragma("journal_size_limit", 2**24)
         connection.pragma("temp_store", "MEMORY")
         connection.pragma("cache_size", -8192)
-        connection.pragma("secure_delete", "FAST")
         if version < VERSION:
             with connection:
                 for migration in MIGRATIONS[version:]:

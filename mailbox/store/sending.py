@@ -1,5 +1,8 @@
 """Storing mail that was written here."""
 
+from itertools import repeat
+from operator import itemgetter
+
 import msgspec
 from blake3 import blake3
 
@@ -20,7 +23,10 @@ from mailbox.store.sql import numbers
 from mailbox.store.status import Failure, Results
 from mailbox.store.threads import Thread
 
-_first_results = msgspec.msgpack.Decoder(list[int | Failure]).decode
+_THREAD = itemgetter(4)
+#: What became of some drafts: the first and last numbers of their messages, or one's failure.
+_Stored = tuple[int, int] | Failure
+_first_results = msgspec.msgpack.Decoder(list[_Stored]).decode
 
 
 def send(
@@ -41,9 +47,12 @@ def send(
         if token is not None and batch.has_stored:
             db.sql.hold("tokens", 2, (token, encode(stored)))
     if results is None:
-        results = status.of_numbers(db, stored)
-        if claim is not None and isinstance(stored[0], int) and isinstance(results.results[0], tuple):
-            db.live.claim(claim, stored[0], results.results[0][0])
+        each: list[int | Failure] = []
+        for some in stored:
+            each += range(some[0], some[1] + 1) if isinstance(some, tuple) else [some]
+        results = status.of_numbers(db, each)
+        if claim is not None and isinstance(stored[0], tuple) and isinstance(results.results[0], tuple):
+            db.live.claim(claim, stored[0][0], results.results[0][0])
     return results
 
 
@@ -65,7 +74,7 @@ class _Batch:
         self.db = db
         self.author = author
         self.claim = claim
-        self.stored: list[int | Failure] = []
+        self.stored: list[_Stored] = []
         self.has_stored = False
         self._results: list[tuple[str, str | None, int] | Failure] = []
         self._plans: dict[Plan, int] = {}
@@ -85,7 +94,7 @@ class _Batch:
             try:
                 if draft.key is not None and (first := self._first_with_key(draft)):
                     self._store(run_plan, run)
-                    self._skip(first)
+                    self._skip((first, first))
                     continue
                 if not has_space:
                     db.require_space()
@@ -114,7 +123,7 @@ class _Batch:
         self._acknowledge_parents()
         return Results(self._results, [plan.outcome for plan in self._plans]) if self._went_as_planned else None
 
-    def _skip(self, result: int | Failure) -> None:
+    def _skip(self, result: _Stored) -> None:
         self.stored.append(result)
         self._went_as_planned = False
 
@@ -132,8 +141,8 @@ class _Batch:
             if room < len(messages):
                 self._refuse(spot, messages[room:])
         template, outcome = db.id_template, self._plans.setdefault(plan, len(self._plans))
-        self._results += [(template % number, each[4], outcome) for number, each in zip(messages, run, strict=True)]
-        self.stored += messages
+        self._results += zip(map(template.__mod__, messages), map(_THREAD, run), repeat(outcome))
+        self.stored.append((messages[0], messages[-1]))
         self.has_stored = True
         db.live.stored += len(run)
         run.clear()
@@ -196,8 +205,9 @@ class _Batch:
         return int(message)
 
     def _store_extras(self, draft: Draft, attachments: tuple[Attachment, ...]) -> None:
-        db, number = self.db, self.stored[-1]
-        assert isinstance(number, int)
+        db, last = self.db, self.stored[-1]
+        assert isinstance(last, tuple)
+        number = last[1]
         id = db.id_template % number
         if draft.key is not None:
             row = self.author.id, draft.key, _digest(draft), number, id, db.now

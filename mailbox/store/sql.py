@@ -3,12 +3,15 @@
 from array import array
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from functools import cache
+from functools import lru_cache
+from itertools import chain, compress, count
 from typing import Any
 
 import apsw
 
 Row = tuple[Any, ...]
+
+MANY = 16  # rows, for which one statement over a set beats listing them
 
 
 def numbers(values: Iterable[int]) -> Any:
@@ -27,10 +30,16 @@ def texts(values: Iterable[str]) -> Any:
     return apsw.carray(tuple(values))
 
 
-@cache
-def _insert(table: str, width: int, rows: int) -> str:
+@lru_cache(256)
+def _insert(table: str, shared: tuple[bool, ...], rows: int) -> str:
+    """Its parameters are the values of the `shared` columns, and then the rest of each row."""
+    firsts, others = range(1, sum(shared) + 1), count(sum(shared) + 1)
+    listed = []
+    for _ in range(rows):
+        once = iter(firsts)
+        listed.append(",".join(f"?{next(once if is_shared else others)}" for is_shared in shared))
     # OR FAIL spares SQLite a statement journal. Any failure rolls the whole transaction back.
-    return f"INSERT OR FAIL INTO {table} VALUES " + ",".join([f"({','.join('?' * width)})"] * rows)
+    return f"INSERT OR FAIL INTO {table} VALUES ({'),('.join(listed)})"
 
 
 class Sql:
@@ -54,12 +63,28 @@ class Sql:
         self.on_flush()
         held, self._held, self.holding = self._held, {}, False
         for (table, width), values in held.items():
-            start = 0
-            while left := (len(values) - start) // width:
-                rows = min(128, 1 << left.bit_length() - 1)  # powers of two, so that statements are reused
-                self._cursor.execute(_insert(table, width, rows), values[start : start + rows * width])
-                start += rows * width
+            self._insert(table, (False,) * width, [], values)
         self.changes = changes  # these were counted when they were held
+
+    def insert_columns(self, table: str, columns: Sequence[Sequence[Any]]) -> None:
+        """Like `hold`. Binding is half the cost of many rows, so a column with one value is bound once."""
+        rows = len(columns[0])
+        if rows < MANY:
+            return self.hold(table, len(columns), chain.from_iterable(zip(*columns, strict=True)))
+        shared = tuple(column[0] == column[-1] and column.count(column[0]) == rows for column in columns)
+        varied = [column for column, is_shared in zip(columns, shared, strict=True) if not is_shared]
+        values: list[Any] = [None] * (rows * len(varied))
+        for index, column in enumerate(varied):
+            values[index :: len(varied)] = column
+        self.changes += 1
+        self._insert(table, shared, [column[0] for column in compress(columns, shared)], values)
+
+    def _insert(self, table: str, shared: tuple[bool, ...], firsts: list[Any], values: list[Any]) -> None:
+        start, width = 0, len(shared) - len(firsts)
+        while left := (len(values) - start) // width:
+            rows = min(128, 1 << left.bit_length() - 1)  # powers of two, so that statements are reused
+            self._cursor.execute(_insert(table, shared, rows), firsts + values[start : start + rows * width])
+            start += rows * width
 
     def aside(self, statement: str, *parameters: Any) -> list[Row]:
         """Run a statement that no held row can bear on, without flushing."""

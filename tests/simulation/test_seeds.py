@@ -65,7 +65,7 @@ def turn_off_syncs(monkeypatch):
 def skip_the_duplicate_check(monkeypatch):
     def file(arrival):
         for letter in arrival.batch.letters:
-            arrival.db.sql.write("DELETE FROM arrivals WHERE id = ?", letter[0])
+            arrival.db.sql.write("DELETE FROM arrivals WHERE number = ?", *numbers_of([letter[0]]))
         return real(arrival)
 
     real = Arrival.file

@@ -107,13 +107,16 @@ async def receive(caller: Caller, request: local.Receive) -> object:
         return pages.EMPTY
     else:  # the actor may not have looked yet, if the wait was very short
         return await receive(caller, local.Receive(request.limit, 0, request.lease, request.max_bytes))
-    caller.undo = lambda: caller.release([row[NUMBER] for row in page.rows])
+    numbers = [row[NUMBER] for row in page.rows]
+    caller.taken = [row[ID] for row in page.rows], numbers
+    caller.undo = partial(caller.release, numbers)
     return page
 
 
 @handles(local.Ack)
 async def acknowledge(caller: Caller, request: local.Ack) -> object:
-    count = await caller.store.call(reading.acknowledge, caller.box, request.ids)
+    ids, numbers = caller.taken
+    count = await caller.store.call(reading.acknowledge, caller.box, request.ids, numbers if request.ids == ids else [])
     _end_asks(caller, request.ids)
     return {"acked": count}
 
