@@ -1,19 +1,7 @@
 """The local protocol: a JSON object a line on the daemon's Unix socket, each request answered in turn.
 
-A request's `op` is its class's name in lower case, and its docstring gives the answer. A failure is
-`{"error": CODE, "message": TEXT}`. Long jobs send `{"progress": [DONE, TOTAL]}` lines before their answer.
-A request that waits ends its wait early when anything more arrives on the connection.
-
-Times in answers are seconds since 1970. The shapes that several answers share:
-
-    page     {rows: [[id, envelope id, sent at (ms), subject, thread, reply_to, body, ...]],
-              envelopes: [{id, kind, from, person, to, cc, type, fyi, marker, files}], more, cursor}
-    results  {results: [[id, thread, outcome index] or {error, message}], outcomes: [[{to, state, reason}]]}
-    mailbox  {address, kind, person, online, offline_since, groups, activity, door, repo, branch, doing,
-              unread}
-    machine  {machine, person, online, self, state, offline_since, addresses, round_trip, backlog,
-              stored_bytes, last_error, fingerprint}
-    stuck    {id, from, to, state, since, attempts, reason, next_try}
+A request's `op` is its class's name in lower case, and its docstring gives the answer. docs/local-protocol.md has
+the rules, and the shapes that several answers share: page, results, mailbox, machine and stuck.
 """
 
 from typing import Annotated, ClassVar, Literal

@@ -17,8 +17,8 @@ from mailbox.store.sql import Row, numbers
 
 MACHINE = 0  # stands for every mailbox, as the owner sees them
 
-_STEP_ROWS = 200
-_STEP_BYTES = 2**17
+_STEP_ROWS = 100
+_STEP_BYTES = 2**16
 
 
 #: Thai, Lao, Myanmar, Khmer, kana and Han, which are written without spaces between words.

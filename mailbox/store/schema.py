@@ -55,6 +55,7 @@ CREATE TABLE attempts (id INTEGER PRIMARY KEY, at REAL, address TEXT, door TEXT,
 -- Kept behind the hot path by index.py.
 CREATE VIRTUAL TABLE search USING fts5 (tags, subject, body, content = '', contentless_delete = 1,
     tokenize = 'unicode61 remove_diacritics 2');
+INSERT INTO search (search, rank) VALUES ('automerge', 8);
 CREATE TABLE activity (box INT, thread TEXT, last INT NOT NULL, PRIMARY KEY (thread, box)) WITHOUT ROWID;
 CREATE INDEX activity_by_box ON activity (box, last);
 CREATE TABLE stale (message INTEGER PRIMARY KEY);

@@ -10,6 +10,7 @@ import trio
 
 from mailbox.daemon.store import StoreActor
 from mailbox.errors import MailboxError
+from mailbox.model.ids import numbers_of
 from mailbox.store import links, outcomes, reading, schema
 from mailbox.store.arriving import Arrival
 from mailbox.store.copies import lane_of
