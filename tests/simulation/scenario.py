@@ -16,7 +16,7 @@ from tests.simulation.users import AGENT, NAMES, SERVERS, SESSIONS, Actions, Own
 from tests.simulation.world import World
 
 _YEAR = 365 * 86400.0
-_ROUNDS = 60  # of reading, at most, once it is calm
+_ROUNDS, _IDLE_ROUNDS = 1000, 60  # of reading, at most, once it is calm; and those that find nothing
 
 
 @dataclass
@@ -115,8 +115,8 @@ class Scenario:
         for owner in owners:
             await owner.connect()
             readers |= {reader.client.welcome["address"]: reader for reader in await self._readers(owner)}
-        was_settled = False
-        for round in range(_ROUNDS):
+        was_settled, idle_rounds = False, 0
+        for _ in range(_ROUNDS):
             taken = 0
             for owner in owners:
                 with suppress(Unknown):  # it expired meanwhile
@@ -127,7 +127,10 @@ class Scenario:
                         box["unread"], taken = page.more, taken + len(page)
             if was_settled and not taken:
                 return
-            await trio.sleep(5 * self.world.network.latency + (0.1 if taken else min(round / 4, 5)))
+            idle_rounds += not taken
+            if idle_rounds > _IDLE_ROUNDS:
+                return
+            await trio.sleep(5 * self.world.network.latency + (0.1 if taken else min(idle_rounds / 4, 5)))
             was_settled = all([await self._is_settled(owner) for owner in owners])
 
     async def _readers(self, owner):

@@ -157,3 +157,14 @@ async def test_a_store_from_a_newer_release_is_refused_untouched(world):
     with pytest.raises(StoreUnusable, match="newer release"):
         await a.start()
     assert files_of(a) == before and before[1]
+
+
+@simulated
+async def test_an_offline_session_can_come_back_and_read_on_a_disk_with_no_room_at_all(world):
+    a = await world.machine("a", "ann")
+    session = await a.client("api", session="key")
+    await (await a.client()).send("api", "waiting")
+    session.close()
+    await trio.sleep(1)
+    a.disk.is_full = True
+    assert await bodies(await a.client("api", session="key")) == ["waiting"]

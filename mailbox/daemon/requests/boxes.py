@@ -1,13 +1,14 @@
 """Greeting, mailboxes, agents and policy."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 from mailbox import __version__
 from mailbox.daemon import processes, thread
 from mailbox.daemon.caller import Caller
 from mailbox.daemon.requests.table import handles
-from mailbox.errors import BadInput, Outdated, Refused
+from mailbox.errors import BadInput, DiskFull, Outdated, Refused, StoreUnusable
 from mailbox.model import names
 from mailbox.model.mailboxes import Box
 from mailbox.protocol import LOCAL_VERSION, local
@@ -23,8 +24,11 @@ async def hello(caller: Caller, request: local.Hello) -> object:
             "after an upgrade, run `mailbox restart`"
         )
     box = await caller.store.read(boxes.find_acting, request)
-    if box is None or (box.kind == "session" and box.offline_since is not None and box.harness is None):
+    if box is None:
         box = await caller.store.call(boxes.open_acting, request)
+    elif box.kind == "session" and box.offline_since is not None and box.harness is None:
+        with suppress(DiskFull, StoreUnusable):  # it can still read
+            box = await caller.store.call(boxes.open_acting, request)
     welcome = await caller.store.read(_welcome, caller, request, box)
     caller.box = box.id
     if box.kind == "session":
