@@ -35,14 +35,7 @@ class Output:
         """Returns only once the system has taken all of it."""
         if sys.stdout is None:
             raise MailboxError("standard output is closed")
-        unwritten = memoryview(text.encoded(output))
-        while unwritten:
-            try:
-                unwritten = unwritten[os.write(sys.stdout.fileno(), unwritten) :]
-            except BlockingIOError:  # the parent shares a non-blocking pipe with us
-                import select
-
-                select.select([], [sys.stdout], [])
+        _write(sys.stdout.fileno(), output)
 
     def result(self, fields: Json, *lines: str) -> None:
         """One outcome: an object with --json, and otherwise these lines."""
@@ -104,10 +97,24 @@ def _aligned(columns: dict[str, list[str]]) -> str:
     return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in zip(*whole, strict=True))
 
 
+def _write(descriptor: int, output: str) -> None:
+    unwritten = memoryview(text.encoded(output))
+    while unwritten:
+        try:
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+        except BlockingIOError:  # the parent shares a non-blocking pipe with us
+            import select
+
+            select.select([], [descriptor], [])
+
+
 def _to_stderr(output: str) -> None:
-    if sys.stderr is not None:
-        sys.stderr.buffer.write(text.encoded(output))
-        sys.stderr.flush()
+    """A remark that nobody can hear does not change how the command ends."""
+    try:
+        if sys.stderr is not None:
+            _write(sys.stderr.fileno(), output)
+    except OSError:
+        pass
 
 
 out = Output()

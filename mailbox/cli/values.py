@@ -1,4 +1,4 @@
-"""Numbers and times as people type them. Each reader raises ValueError, saying what it wanted."""
+"""Values as people type them. Each reader raises ValueError, saying what it wanted."""
 
 from __future__ import annotations
 
@@ -6,6 +6,14 @@ import time
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _LONGEST = 1e9  # seconds; a larger number is a moment, not a length of time
+_LATEST = 1e10  # seconds since 1970; the daemon takes no later moment
+
+
+def filled(text: str) -> str:
+    """For an id, where a shell variable that is not set would make unrelated commands share one."""
+    if not text:
+        raise ValueError("it cannot be empty")
+    return text
 
 
 def _whole(text: str, least: int) -> int:
@@ -39,10 +47,10 @@ def moment(text: str) -> float:
     """So long ago, seconds since 1970, or an ISO 8601 date or time, which is local unless it has a zone."""
     if (length := _length(text)) is not None:
         since_1970 = text[-1].isdigit() and length >= _LONGEST
-        return length if since_1970 else max(0.0, time.time() - length)
+        return min(length, _LATEST) if since_1970 else max(0.0, time.time() - length)
     from datetime import datetime
 
     try:
-        return max(0.0, datetime.fromisoformat(text).timestamp())
+        return min(max(0.0, datetime.fromisoformat(text).timestamp()), _LATEST)
     except (ValueError, OverflowError):
         raise ValueError(f"{text[:80]!r} is not a time, such as 2h, 2026-03-01 or 2026-03-01T09:30Z") from None

@@ -27,6 +27,15 @@ def running(machine, *arguments, environment=None, **streams):
             process.kill()
 
 
+@contextmanager
+def closed_pipe():
+    """The writing end of a pipe whose reader has gone."""
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as pipe:
+        yield pipe
+
+
 class Terminal:
     def __init__(self, process, screen):
         self.process, self.screen = process, screen

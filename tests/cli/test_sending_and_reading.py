@@ -3,7 +3,8 @@ import os
 import signal
 import subprocess
 
-from tests.cli.terminals import on_terminal, running
+from mailbox.client import Draft
+from tests.cli.terminals import closed_pipe, on_terminal, running
 from tests.machines import Machine, eventually
 
 AWKWARD = [
@@ -246,3 +247,40 @@ def test_an_unusual_user_and_a_long_home_still_get_a_daemon(tmp_path):
     with running(machine, "run", stderr=subprocess.DEVNULL) as daemon:
         assert b"ready" in daemon.stdout.readline()
         assert [box["person"] for box in machine.json("who")] == ["jose-m"]
+
+
+def test_a_send_that_cannot_print_says_that_the_mail_was_sent(office):
+    with closed_pipe() as pipe, running(office, "send", "bob", "once", "--json", stdout=pipe) as process:
+        error = json.loads(process.stderr.read())
+        assert process.wait() == 1
+    (mail,) = office.json("read", "--as", "bob")
+    assert (error["id"], error["recipients"][0]["state"]) == (mail["id"], "filed")
+
+
+def test_a_closed_stderr_does_not_change_the_exit_status(office):
+    office.client("alice").send_many([Draft("bob", "one"), Draft("bob", "two")])
+    for status, *command in ((3, "send", "nobody", "x"), (0, "read", "--as", "bob", "--limit", "1")):
+        with closed_pipe() as pipe, running(office, *command, stderr=pipe) as process:
+            assert process.wait() == status
+
+
+def test_input_that_would_lose_something_in_silence_is_refused(office):
+    for options in (("x", "--key", ""), ("x", "--marker="), ("--file", "/dev/stdin")):
+        assert office.run("send", "bob", *options, input="piped").returncode == 2
+    office.json("send", "bob", "attached", "--file", "/dev/stdin", input="piped")
+    (mail,) = office.json("read", "--as", "bob")
+    assert (mail["body"], mail["files"][0]["size"]) == ("attached", 5)
+
+
+def test_a_repeated_send_prints_its_id_even_after_pruning(office):
+    (sent,) = office.json("send", "bob", "x", "--key", "k")
+    assert bodies(office) == ["x"]
+    office.json("prune", "--older-than", "0")
+    assert office.run("send", "bob", "x", "--key", "k").stdout.decode().startswith(sent["id"])
+    assert bodies(office) == []
+
+
+def test_since_may_be_any_time_to_come(office):
+    office.json("send", "bob", "x")
+    for since in ("9000-01-01", "9" * 400):
+        assert office.json("log", "--since", since) == []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import stat
 import sys
 
 from mailbox.cli import values
@@ -21,11 +23,11 @@ _CONTENT = (
     Option("--cc A...", "also file it for these, without waking them"),
     Option("--subject S", "a subject line"),
     Option("--type T", "a label for programs to sort mail by"),
-    Option("--key K", "make it safe to repeat: the same key and content are sent once"),
+    Option("--key K", "make it safe to repeat: the same key and content are sent once", values.filled),
     Option("--fyi", "wake nobody"),
     Option("--receipt", "get a message when it is read"),
     Option("--file PATH...", "attach a file"),
-    Option("--marker M", "tie an outside id, such as a chat message's, to it"),
+    Option("--marker M", "tie an outside id, such as a chat message's, to it", values.filled),
 )
 _WAITING = (
     Option("--until filed|read", "wait for every copy to reach this state"),
@@ -42,7 +44,7 @@ def send(args: Arguments) -> None:
     """
     to, *text = args.words
     with connect(args) as client:
-        body = _body(client, text)
+        body = _body(client, text, args.file)
         _report(lambda: client.send(to, body, until=args.until, timeout=args.timeout, **_content(args)))
 
 
@@ -67,7 +69,7 @@ def reply(args: Arguments) -> None:
         raise BadInput("reply needs either ID or --to-marker M (see `mailbox reply --help`)")
     how = {name: getattr(args, name) for name in ("only", "all", "to_marker", "until", "timeout")}
     with connect(args) as client:
-        body = _body(client, text)
+        body = _body(client, text, args.file)
         _report(lambda: client.reply(message, body, **how, **_content(args)))
 
 
@@ -88,7 +90,7 @@ def ask(args: Arguments) -> None:
 
     to, *text = args.words
     with connect(args) as client:
-        answer = client.ask(to, _body(client, text), timeout=args.timeout, ack=False, **_content(args))
+        answer = client.ask(to, _body(client, text, args.file), timeout=args.timeout, ack=False, **_content(args))
         messages.show([answer])
         client.ack(answer)
     if answer.kind == "notice":
@@ -125,11 +127,13 @@ def _content(args: Arguments) -> Options:
     }
 
 
-def _body(client: Client, text: list[str]) -> str:
+def _body(client: Client, text: list[str], files: list[str]) -> str:
     if text and text != ["-"]:
         return text[0]
     if sys.stdin is None:
         raise BadInput("there is no TEXT, and standard input is closed")
+    if any(map(_is_our_pipe, files)):
+        raise BadInput("standard input cannot be both the body and a --file; give the body as TEXT")
     if sys.stdin.isatty():
         out.note("Type the message, then Ctrl-D on a line of its own.")
     limit = client.welcome["max_body"]
@@ -142,20 +146,42 @@ def _body(client: Client, text: list[str]) -> str:
         raise BadInput(f"the body is not UTF-8 (at byte {error.start:,}); attach it with --file") from None
 
 
+def _is_our_pipe(path: str) -> bool:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False  # attaching it will say why
+    return stat.S_ISFIFO(status.st_mode) and os.path.samestat(status, os.fstat(0))
+
+
 def _report(sending: Callable[[], Sent]) -> None:
     """Stored mail has its id printed, even when a copy was refused or the wait ended."""
     try:
         sent = sending()
     except MailboxError as error:
         if error.sent is not None:
-            _print(error.sent)
+            _try_to_print(error.sent)
         raise
-    _print(sent)
+    if trouble := _try_to_print(sent):
+        failure = MailboxError(f"{sent.id} was sent, but that could not be printed: {trouble}")
+        failure.sent = sent
+        raise failure
+
+
+def _try_to_print(sent: Sent) -> str | None:
+    """Returns what went wrong, if anything did."""
+    try:
+        _print(sent)
+    except OSError as error:
+        return error.strerror
+    except MailboxError as error:
+        return str(error)
+    return None
 
 
 def _print(sent: Sent) -> None:
-    lines = (
+    lines = [
         f"{sent.id}  {copy.state:7}  {copy.to}" + (f"  ({copy.reason})" if copy.reason else "")
         for copy in sent.recipients
-    )
-    out.result(sent.as_dict(), *lines)
+    ]
+    out.result(sent.as_dict(), *lines or [f"{sent.id}  (sent earlier, and since pruned)"])
