@@ -144,6 +144,8 @@ class Dashboard:
             extent = f": {section.empty}"
         elif section.columns is messages.COLUMNS or len(shown) == total:
             extent = ""
+        elif section.columns is columns.STUCK:  # an overview has only the first of them, so `total` is not theirs
+            extent = ": more in `mailbox waiting`"
         else:
             extent = f" {first + 1:,}-{first + len(shown):,} of {total:,}" if shown else f": {total:,}"
         title = Rule(Text(section.title + extent, "bold blue"), align="left", style="bright_black")

@@ -3,6 +3,7 @@
 import os
 from functools import cache
 
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -19,6 +20,10 @@ _STATE_STYLES = {state: style for style, states in _STATES.items() for state in 
 _SHORTENED = ("message", "subject", "doing", "groups", "repo", "participants")
 _WRAPPED = ("reason", "last error", "addresses")
 _NUMBERS = ("unread", "attempts", "backlog", "round trip")
+#: A last column that goes beneath its row, if it would otherwise be cut to less than `_LEGIBLE`.
+_PROSE = ("message", "subject", "doing", "reason")
+_LEGIBLE = 24
+_PADDING = 2
 
 
 @cache
@@ -31,6 +36,25 @@ def render(*things: RenderableType) -> str:
         for thing in things:
             console().print(thing)
     return captured.get()
+
+
+def listing(columns: dict[str, list[str]]) -> str:
+    *others, last = columns
+    widths = {heading: max(map(cell_len, (heading, *column))) for heading, column in columns.items()}
+    room = console().width - sum(widths[heading] + _PADDING for heading in others)
+    if not others or last not in _PROSE or room >= min(widths[last], _LEGIBLE):
+        return render(table(columns))
+    headings, *rows = render(table({heading: columns[heading] for heading in others}, wrap=False)).splitlines(True)
+    return headings + "".join(row + _beneath(last, cell) for row, cell in zip(rows, columns[last], strict=True))
+
+
+def _beneath(heading: str, cell: str) -> str:
+    width = max(console().width - _PADDING, 1)
+    if heading not in _WRAPPED:
+        shortened = Text(cell)
+        shortened.truncate(width, overflow="ellipsis")
+        cell = shortened.plain
+    return "".join(f"{'':{_PADDING}}{row}\n" for row in _wrapped(cell, width) if row)
 
 
 def table(columns: dict[str, list[str]], *, wrap: bool = True) -> Table:

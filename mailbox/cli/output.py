@@ -50,9 +50,9 @@ class Output:
             if empty:
                 self.note(empty)
         elif self.draws:
-            from mailbox.cli.drawing import render, table
+            from mailbox.cli.drawing import listing
 
-            self.write(render(table(cells(items, columns))))
+            self.write(listing(cells(items, columns)))
         else:
             self.write(_aligned(cells(items, columns)))
 

@@ -72,3 +72,9 @@ def test_the_graph_counts_new_mail_even_across_a_restart(started_at, rate):
     drawn = picture(board, 80, 24, now=11.5)
     assert f"stored {rate}/s" in drawn
     assert "restarts: store 2" in drawn
+
+
+def test_top_does_not_take_the_waiting_mail_it_was_given_for_all_of_it(office):
+    office.call("open", names=[f"worker-{number}" for number in range(200)], groups=["workers"])
+    office.client("alice").send("group:workers", "hello")
+    assert "Waiting or held: more in `mailbox waiting`" in picture(Dashboard(office.call("overview")), 80, 24)

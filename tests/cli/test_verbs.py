@@ -119,3 +119,17 @@ def test_a_terminal_gets_colour_and_relative_times_and_a_pipe_gets_neither(offic
             assert sent["id"] in terminal.text
             assert stamp not in terminal.text
             assert (b"\x1b" in terminal.received) == coloured
+
+
+def test_long_addresses_leave_a_listing_legible_on_a_narrow_terminal(office):
+    sender, reader = "billing-service-claude", "billing-service-codex-2"
+    office.call("open", names=[reader])
+    sent = office.client(sender).send(reader, "Is the retry loop safe? " + "界" * 70)
+    for verb, prose in (("log", "Is the retry loop safe?"), ("waiting", "it has no door, and waits for a reader")):
+        with on_terminal(office, verb) as terminal:
+            assert terminal.finish() == 0
+            _, row, beneath = terminal.text.splitlines()
+        assert row.startswith(sent.id)
+        assert f"{reader}@a" in row
+        assert beneath.startswith(f"  {prose}")
+        assert len(beneath) + beneath.count("界") <= 80
