@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from mailbox.cli import control, text
 from mailbox.cli.connecting import outdated
+from mailbox.client.autostart import daemon_pid
 from mailbox.daemon import offline
 from mailbox.errors import MailboxError, NoDaemon
 from mailbox.harness import setup
@@ -49,6 +50,8 @@ def _daemon(home: Home) -> list[Finding]:
             machines = client.call("team")["machines"]
             expired = client.call("expired", limit=1)["stuck"]
     except NoDaemon as error:
+        if (pid := daemon_pid(home)) and not os.path.exists(home.socket):
+            return [Finding("daemon", f"process {pid} runs, but {home.socket} is missing", "run `mailbox restart`")]
         cure = "run `mailbox restart` to start it, or `mailbox service install` to keep it running"
         return [Finding("daemon", str(error).partition("; start one")[0], cure)]
     except MailboxError as error:

@@ -27,6 +27,14 @@ class _PrivateLog(RotatingFileHandler):
         return super()._open()
 
 
+class _Notes(logging.Handler):
+    """Repeats warnings to whoever started the daemon, who would not look for them in its log."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:
+            out.note(f"Note: {record.getMessage()}.")
+
+
 def log_handler(home: Home, *, to_file: bool) -> logging.Handler:
     handler: logging.Handler = logging.StreamHandler()
     if to_file:
@@ -61,18 +69,26 @@ def serve(home: Home, names: dict[str, str | None], *, background: bool, log_fil
 def _run(home: Home, names: dict[str, str | None], log_file: bool, after_ready: Callable[[], None]) -> None:
     from mailbox.daemon.main import run
 
+    notes = _Notes()
+    outcome = "did not start"
+
     def on_ready(line: str) -> None:
+        nonlocal outcome
+        outcome = "stopped"
+        logging.root.removeHandler(notes)
         with suppress(BrokenPipeError):  # whoever started it has gone, and others may need it
             out.result({"ready": True, "message": line}, line)
         after_ready()
 
     logging.basicConfig(level=logging.INFO, handlers=[log_handler(home, to_file=log_file)])
+    if log_file:
+        logging.root.addHandler(notes)
     logging.captureWarnings(True)
     try:
         run(home, **names, on_ready=on_ready)
     except Exception as error:
         if log_file:
-            logging.error("stopped: %s", error, exc_info=not isinstance(error, MailboxError))
+            logging.error("%s: %s", outcome, error, exc_info=not isinstance(error, MailboxError))
         raise
 
 

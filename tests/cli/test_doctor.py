@@ -59,3 +59,9 @@ def test_doctor_names_a_missing_hook(machine):
     settings.write_text(json.dumps(edited))
     detail, cure = faults(machine)["agents"]
     assert ("hook is missing" in detail, "mailbox setup" in cure) == (True, True)
+
+
+def test_a_daemon_whose_socket_was_deleted_is_not_taken_for_none(machine):
+    (machine.home / "mailbox.sock").unlink()
+    result = machine.run("doctor")
+    assert (result.returncode, b"mailbox.sock is missing" in result.stdout) == (1, True)

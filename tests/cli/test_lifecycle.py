@@ -201,3 +201,12 @@ def test_after_uninstall_the_harnesses_settings_are_as_they_were_and_nothing_run
     assert unstarted.run("uninstall", "--purge").returncode == 0
     assert {path: path.read_text() for path in unstarted.folder.rglob("*") if path.is_file()} == before
     eventually(lambda: not processes_of(unstarted))
+
+
+def test_a_background_start_says_that_a_team_keeps_its_names(unstarted, make_machine):
+    make_machine("b", "ben").start().join(unstarted.start())
+    unstarted.stop()
+    started = unstarted.run("run", "--background", "--machine", "other")
+    assert (started.returncode, b"those names stay" in started.stderr) == (0, True)
+    assert unstarted.run("run", "--background").returncode == 1
+    assert "did not start: a daemon is already running" in (unstarted.home / "daemon.log").read_text()
