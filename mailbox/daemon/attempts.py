@@ -46,6 +46,11 @@ class Attempt(Holder):
     async def _try(self) -> None:
         raise NotImplementedError
 
+    @property
+    def has_queued(self) -> bool:
+        """Whether it has left a nudge with the harness."""
+        return False
+
     def fail(self, failure: DoorFailed) -> None:
         self.failure = failure
         self._scope.cancel()
@@ -82,15 +87,19 @@ class Nudging(Attempt):
 
     def __init__(self, door: Nudger, text: str | None, box: Box, through: int, seconds: float) -> None:
         super().__init__(door.name, box, through, seconds)
-        self.is_sent = text is None
+        self._is_sent = text is None
         self._door = door
         self._text = text
 
     async def _try(self) -> None:
         if self._text is not None:
             await self._door.nudge(self._text)
-            self.is_sent = True
+            self._is_sent = True
         await self._taken.wait()
+
+    @property
+    def has_queued(self) -> bool:
+        return self._is_sent
 
     def review(self, box: Box | None, waking: int) -> None:
         if not waking:
@@ -119,6 +128,10 @@ class Resuming(Attempt):
             await self._taken.wait()
         elif not self.has_read:
             raise DoorFailed("the resumed session ended without reading its mail")
+
+    @property
+    def has_queued(self) -> bool:
+        return self._door.queues
 
     def note_taken(self) -> None:
         super().note_taken()

@@ -74,6 +74,11 @@ class Caller(Holder):
     def release(self, messages: list[int]) -> None:
         self.node.mailboxes.post_if_active(self.box, mailbox.Release(messages))
 
+    def give_back(self) -> None:
+        undo, self.undo = self.undo, None
+        if undo is not None:
+            undo()
+
     def end_ask(self, id: str) -> None:
         if claim := self.asks.pop(id, None):
             self.node.release_claim(claim)

@@ -2,6 +2,9 @@
 
 import logging
 import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,7 +15,7 @@ from mailbox.daemon import requests
 from mailbox.daemon.caller import Caller
 from mailbox.daemon.node import Node
 from mailbox.errors import BadInput, Interrupted, MailboxError
-from mailbox.protocol import MAX_LINE
+from mailbox.protocol import MAX_LINE, local
 from mailbox.store.status import failure
 
 log = logging.getLogger("mailbox")
@@ -36,6 +39,8 @@ class SocketLine:
         sock.setblocking(False)
         self._socket = sock
         self._buffer = bytearray()
+        #: Called with the next request, if it comes while the client is not reading an answer.
+        self.on_stall: Callable[[bytearray], object] = len
 
     async def read(self, limit: int) -> bytes | bytearray:
         buffer, searched = self._buffer, 0
@@ -43,16 +48,7 @@ class SocketLine:
             await trio.lowlevel.checkpoint()
         while (end := buffer.find(b"\n", searched)) < 0 and len(buffer) <= limit:
             searched = len(buffer)
-            await trio.lowlevel.wait_readable(self._socket)
-            try:
-                data = self._socket.recv(_READ_SIZE)
-            except BlockingIOError:
-                continue
-            except OSError:
-                raise Hangup from None
-            if not data:
-                raise Hangup
-            buffer += data
+            await self._fill()
         if not 0 <= end <= limit:
             raise BadInput(f"the line is too long; the limit is {limit:,} bytes")
         line = buffer[:end]
@@ -69,13 +65,37 @@ class SocketLine:
             try:
                 unsent = unsent[self._socket.send(unsent) :]
             except BlockingIOError:
-                await trio.lowlevel.wait_writable(self._socket)
+                async with trio.open_nursery() as nursery:
+                    nursery.start_soon(self._read_ahead)
+                    await trio.lowlevel.wait_writable(self._socket)
+                    nursery.cancel_scope.cancel()
             except OSError:
                 raise Hangup from None
 
     def close(self) -> None:
         trio.lowlevel.notify_closing(self._socket)
         self._socket.close()
+
+    async def _fill(self) -> None:
+        await trio.lowlevel.wait_readable(self._socket)
+        try:
+            data = self._socket.recv(_READ_SIZE)
+        except BlockingIOError:
+            return
+        except OSError:
+            raise Hangup from None
+        if not data:
+            raise Hangup
+        self._buffer += data
+
+    async def _read_ahead(self) -> None:
+        """A client that has given up on an answer may write before it reads again."""
+        with suppress(Hangup):
+            while (end := self._buffer.find(b"\n", 0, MAX_GREETING)) < 0 and len(self._buffer) < MAX_GREETING:
+                await self._fill()
+            self.on_stall(self._buffer[: max(end, 0)])
+            while len(self._buffer) <= MAX_LINE + MAX_GREETING:
+                await self._fill()
 
 
 async def serve(node: Node, listener: socket.socket) -> None:
@@ -97,6 +117,7 @@ async def serve(node: Node, listener: socket.socket) -> None:
 async def converse(node: Node, line: SocketLine) -> None:
     """A connection that crashes is not restarted: its client reconnects, and repeats its request."""
     caller = Caller(node, line)
+    line.on_stall = partial(_release_early, caller)
     try:
         try:
             with trio.fail_after(GREETING_TIME):
@@ -134,6 +155,13 @@ async def _answer(caller: Caller, data: bytes | bytearray) -> None:
         except (MailboxError, ActorDied) as error:
             log.warning("could not finish a request: %s", error)
     caller.end_claim()
+
+
+def _release_early(caller: Caller, next_request: bytearray) -> None:
+    """Mail in a page that the client has said it does not want need not wait for that page to be written."""
+    with suppress(BadInput):
+        if _parse(next_request) == local.Release():
+            caller.give_back()
 
 
 def _parse(data: bytes | bytearray) -> Any:

@@ -1,4 +1,4 @@
-"""Knowing, without polling, when a session's process ends."""
+"""Knowing when a session's process ends."""
 
 import os
 import select
@@ -11,6 +11,7 @@ import trio
 from mailbox.model.mailboxes import Process
 
 _SHELLS = ("sh", "ash", "bash", "dash", "fish", "ksh", "zsh")
+_POLL = 1.0
 
 
 def find(pid: int) -> Process | None:
@@ -49,7 +50,9 @@ def is_alive(process: Process) -> bool:
 async def wait_for_end(process: Process) -> None:
     try:
         handle = _watch(process.pid)
-    except ProcessLookupError:
+    except OSError:  # it is gone, its id now names a thread, or this kernel cannot watch
+        while is_alive(process):
+            await trio.sleep(_POLL)
         return
     try:
         if is_alive(process):

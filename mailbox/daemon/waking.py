@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import trio
 from msgspec import Struct, structs
 
-from mailbox.daemon.attempts import Attempt, Handover, Nudging, Resuming, json_lines
+from mailbox.daemon.attempts import Attempt, Handover, Nudging, Resuming
 from mailbox.daemon.relay import Offer, Relay
 from mailbox.doors import DoorFailed, nudger_of
 from mailbox.errors import MailboxError
@@ -20,8 +20,6 @@ from mailbox.store.pages import LISTING_BYTES, NUMBER
 
 if TYPE_CHECKING:
     from mailbox.daemon.mailbox import MailboxActor
-
-__all__ = ["Knocked", "TryDoor", "Waker", "json_lines"]
 
 _MOST_MAIL = 10_000  # in one attempt
 _GATHER, _GATHER_AT_MOST = 1.0, 5.0  # how long a wake waits for the rest of a peer's backlog
@@ -187,11 +185,12 @@ class Waker:
             handover = Handover(door, box, newest, settings.handover)
             handover.page = await self._actor.lease(handover, _MOST_MAIL, LISTING_BYTES)
             return handover if handover.page.rows else None
-        nudger = self.relay if box.door == "claude" else nudger_of(box, node.live.home)
+        nudger = self.relay if box.door == "claude" else nudger_of(box, node.live.home, is_queued=self._is_queued)
         if nudger is None:
             return None
         text = harnesses.nudge(node.live.random.randbytes(4).hex())
         if box.door == "resume":
+            self._is_queued = True  # until the attempt, or a hook, says otherwise
             return Resuming(nudger, text, box, newest, settings.resume_wait)
         is_queued, self._is_queued = self._is_queued and nudger.queues, nudger.queues
         return Nudging(nudger, None if is_queued else text, box, newest, settings.handover)
@@ -204,7 +203,7 @@ class Waker:
         messages = [row[NUMBER] for row in attempt.page.rows]
         await self._node.store.call(_record, attempt, messages)
         self._actor.leases.release(messages)
-        self._is_queued &= isinstance(attempt, Nudging) and attempt.is_sent
+        self._is_queued &= attempt.has_queued
         self._attempt = None
 
     async def _tell_senders(self, remark: str | None) -> None:

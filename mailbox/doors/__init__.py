@@ -35,7 +35,7 @@ class Nudger(Protocol):
         """Raises `DoorFailed`. When cancelled, it must leave nothing running."""
 
 
-def nudger_of(box: Box, home: Home) -> Nudger | None:
+def nudger_of(box: Box, home: Home, *, is_queued: bool) -> Nudger | None:
     """Those that the daemon works by itself. Claude Code's needs the session's MCP server."""
     from mailbox.doors import codex, resume, tmux
 
@@ -43,7 +43,7 @@ def nudger_of(box: Box, home: Home) -> Nudger | None:
     if harness and box.door == "codex":
         return codex.CodexDoor(conversation, harness, home, interrupted=box.interrupted)
     if harness and box.door == "resume":
-        return resume.ResumeDoor(conversation, harness, home)
+        return resume.ResumeDoor(conversation, harness, home, is_queued=is_queued)
     if harness and box.door == "tmux" and harness.pane and box.process:
         return tmux.TmuxDoor(harness.pane, box.process.terminal, harness, home)
     return None

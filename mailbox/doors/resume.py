@@ -8,9 +8,9 @@ from mailbox.model.harnesses import Harness
 
 class ResumeDoor:
     name = "resume"
-    queues = False
 
-    def __init__(self, conversation: str, harness: Harness, home: Home) -> None:
+    def __init__(self, conversation: str, harness: Harness, home: Home, *, is_queued: bool) -> None:
+        self.queues = is_queued
         self._directory = harness.directory
         self._variables = {**process.environment(home), **harness.variables}
         self._queue = CodexDoor(conversation, harness, home, interrupted=False) if harness.name == "codex" else None
@@ -28,5 +28,6 @@ class ResumeDoor:
             # Codex runs no hook when its user reopens a thread, so this is the first that we hear of it.
             if self._queue is None or "active writer" not in failure.detail:
                 raise
-            await self._queue.nudge(text)
+            if not self.queues:
+                await self._queue.nudge(text)
             self.queues = True

@@ -15,7 +15,7 @@ Word = Annotated[str, Meta(pattern=r"\A[A-Za-z][A-Za-z0-9_-]{0,63}\Z")]
 
 _SANDBOXES = ("read-only", "workspace-write")
 _NUDGE = "Mail has come for you (mailbox nudge {}). If it is not shown with this, call the mailbox read tool."
-_is_nudge = re.compile("[0-9a-f]+".join(map(re.escape, _NUDGE.split("{}")))).search
+_ANY_NUDGE = re.compile("[0-9a-f]+".join(map(re.escape, _NUDGE.split("{}"))))
 
 
 class Pane(Struct, frozen=True):
@@ -44,4 +44,9 @@ def nudge(id: str) -> str:
 
 
 def is_nudge(prompt: str) -> bool:
-    return _is_nudge(prompt) is not None
+    return _ANY_NUDGE.search(prompt) is not None
+
+
+def is_bare_nudge(prompt: str) -> bool:
+    """Only such a prompt may be blocked: it holds nothing of the person's."""
+    return _ANY_NUDGE.fullmatch(prompt.strip()) is not None

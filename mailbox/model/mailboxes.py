@@ -74,6 +74,7 @@ class Box(Struct, omit_defaults=True):
     hooked: bool = False  # its hooks run, so its turns are known
     checked: bool = False  # its process is known to check its actions
     interrupted: bool = False  # its person cut its last turn short
+    left: Process | None = None  # the last process that said that it was leaving the conversation
     # An agent's:
     main: int | None = None
 

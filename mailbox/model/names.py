@@ -1,6 +1,7 @@
 """Names, and addresses as people type them."""
 
 import difflib
+import heapq
 import re
 import unicodedata
 from collections.abc import Container, Iterable
@@ -79,7 +80,9 @@ def first_free(name: str, taken: Container[str]) -> str:
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The end of an error message: names near to one that was not found, if there are any."""
     alike = [other for other in known if abs(len(other.partition("@")[0]) - len(name)) <= 8]
-    near = difflib.get_close_matches(name, {other.partition("@")[0] for other in alike}, n=3, cutoff=0.7)
+    letters = set(name)  # difflib is slow, so it gets only the names that differ least in their letters
+    likely = heapq.nsmallest(30, sorted({other.partition("@")[0] for other in alike}), lambda o: len(letters ^ set(o)))
+    near = difflib.get_close_matches(name, likely, n=3, cutoff=0.7)
     found = sorted((other for other in alike if other.partition("@")[0] in near), key=len)[:3]
     return f"; did you mean {' or '.join(found)}?" if found else ""
 

@@ -19,9 +19,6 @@ class Circle(Struct, frozen=True, array_like=True):
     def everyone(self) -> tuple[Party, ...]:
         return self.to + self.cc
 
-    def has(self, party: Party) -> bool:
-        return any(other.identity == party.identity for other in self.everyone)
-
 
 class Route(Struct, frozen=True):
     to: tuple[Party, ...]

@@ -144,13 +144,6 @@ class Status(Request):
     ids: Ids
 
 
-class Typed(OwnerRequest):
-    """A line that the owner typed into the acting session: a root, already read, for each agent whose main
-    session this is. -> {ids}"""
-
-    body: str
-
-
 # Reading
 
 

@@ -157,10 +157,13 @@ class Arrival:
         rows = self.db.sql.rows("SELECT slot, state, reason, box FROM copies WHERE message = ?", number)
         before = {slot: (state, reason) for slot, state, reason, _ in rows}
         served = {box: state for _, state, _, box in rows if box and state not in FAILED}
+        first = self.db.sql.value("SELECT envelope FROM messages WHERE number = ?", number)
         fresh = []
         for spot in plan.spots:
             if found := before.get(spot.place.slot):
                 self._say(found[0], spot.place.slot, found[1], [letter[0]])
+            elif first and _at(self.db.envelopes[first].envelope, spot) != _at(plan.envelope, spot):
+                self._say(REFUSED, spot.place.slot, "its id is that of another message", [letter[0]])
             else:
                 shadows = tuple(place for place in spot.shadows if place.slot not in before and place.box not in served)
                 fresh.append(replace(spot, shadows=shadows))
@@ -264,6 +267,11 @@ class Arrival:
             outcomes.tell_owner(
                 self.db, "held", notices.held(self.peer.person, address(sender), address(recipient), held)
             )
+
+
+def _at(envelope: Envelope, spot: Spot) -> list[str]:
+    """The machine that a slot is for, if the envelope has that slot."""
+    return [party.machine for party in envelope.recipients[spot.place.slot :][:1]]
 
 
 def _following(spot: Spot, first: int | None) -> Spot:

@@ -130,6 +130,11 @@ def refresh_session(db: Db, box: int, ended: Process | None = None) -> None:
         sessions.go_offline(db, session)
 
 
+def leave(db: Db, box: int, process: Process | None) -> None:
+    """A harness says that this process is done with the session."""
+    refresh_session(db, box, describe(db, box, {"left": process}).process)
+
+
 def rename(db: Db, old: str, new: str) -> Box:
     box, name = _not_the_owners(db, db.directory.local(old), "renamed"), names.check_new(new)
     if db.directory.named.get(name, box) is not box:
@@ -154,10 +159,9 @@ def close(db: Db, typed: Sequence[str], group: str | None) -> list[str]:
 
 def end(db: Db, box: Box, reason: str) -> None:
     """End an incarnation. Mail that it had for an agent goes back to that agent; the janitor drops the rest."""
-    served = db.directory.serves_an_agent(box)
     db.directory.update(box, ended=reason, offline_since=box.offline_since or db.now)
     _note_main(db, box.main)
-    if served or box.kind == "session":
+    if box.serves_an_agent or box.kind == "session":
         _pass_on_agent_mail(db, box)
     db.events.chores = True
     db.events.claims += [claim for claim in db.live.claims.values() if claim.box == box.id]
@@ -232,10 +236,10 @@ def _pass_on_agent_mail(db: Db, box: Box) -> None:
             db.id_template,
             lane_of(box.id, which),
         )
-        known = threads.load(db, {thread for _, _, thread in rows})
+        holders = threads.holders_of(db, {thread for _, _, thread in rows})
         for message, via, thread in rows:
             if agent := db.directory.living(via):
-                moves.setdefault((via, threads.server(db, agent, known[thread].holders).id), []).append(message)
+                moves.setdefault((via, threads.server(db, agent, holders.get(thread, {})).id), []).append(message)
         for (via, server), messages in moves.items():
             if server != box.id:
                 _move_agent_mail(db, box, via, server, HELD_LANE if which == HELD_LANE else INBOX, messages)

@@ -40,24 +40,22 @@ def _chores(db: Db) -> Iterator[Chore]:
             yield _AT_ONCE, partial(_unpark, db, box_id, unclaimed)
     for box in directory.ending.values():
         yield _AT_ONCE, partial(_drain, db, box)
-    mains = {agent.main for agent in directory.agents.values()}
     for box in directory.sessions.values():
-        if box.offline_since is not None and not box.threads_held and box.id not in mains:
+        if box.offline_since is not None and not box.serves_an_agent:
             yield max(box.offline_since + settings.forget_after, grace), partial(_forget, db, box)
     for box_id in db.copies.occupied(HELD_LANE):
         (oldest,) = db.copies.front(lane_of(box_id, HELD_LANE), 1).values()
         yield max(ids.time_of(oldest) + settings.hold_for, grace), partial(_expire_held, db, box_id, oldest)
     for machine in directory.machines.values():
-        if db.copies.tally(-machine.id, OUTBOX).total or db.copies.tally(-machine.id, CROSSED).total:
-            if not directory.is_peer(machine):
-                gone = directory.me if machine.member else machine
-                yield _AT_ONCE, partial(_give_up, db, machine, f"{gone.name} is no longer in the team")
-            elif machine.offline_since is not None:
+        has_mail = db.copies.tally(-machine.id, OUTBOX).total or db.copies.tally(-machine.id, CROSSED).total
+        if has_mail and not directory.is_peer(machine):
+            gone = directory.me if machine.member else machine
+            yield _AT_ONCE, partial(_give_up, db, machine, f"{gone.name} is no longer in the team")
+        elif machine.offline_since is not None:
+            due = max(machine.offline_since + settings.offline_ceiling, grace)
+            if has_mail or due > db.live.now():  # so that mail which comes before then need not call the janitor
                 reason = f"{machine.name} has been offline since {utc(int(machine.offline_since))}"
-                yield (
-                    max(machine.offline_since + settings.offline_ceiling, grace),
-                    partial(_give_up, db, machine, reason),
-                )
+                yield due, partial(_give_up, db, machine, reason)
     slack = settings.key_lifetime * 1.01  # so that keys go in batches, and not each on its own
     if (oldest_key := db.sql.value("SELECT min(used_at) FROM keys")) is not None:
         yield oldest_key + slack, partial(_expire_keys, db)

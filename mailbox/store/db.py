@@ -84,7 +84,8 @@ class Db:
             return
         if place.box < 0:
             self.events.outbound.add(-place.box)
-            if not self.directory.machines[-place.box].online:
+            since = self.directory.machines[-place.box].offline_since
+            if since is not None and self.now >= since + self.settings.offline_ceiling:
                 self.events.chores = True
         elif place.lane % 4 == INBOX:
             self.events.filed.add(place.box)
@@ -109,25 +110,25 @@ class Db:
 
     def locate(self, wanted: Sequence[str]) -> list[int]:
         """The number that each id would have here, or 0. Its message may still be missing, or pruned."""
-        tag = wanted[0][DIGITS:] if wanted else ""
-        if not ids.are_ids(wanted, tag):
-            by_tag: dict[str, list[str]] = {}
-            for id in filter(ids.is_id, wanted):
-                by_tag.setdefault(id[DIGITS:], []).append(id)
-            found = {id: n for some in by_tag.values() for id, n in zip(some, self.locate(some), strict=True)}
-            return [found.get(id, 0) for id in wanted]
-        theirs, machine = ids.numbers_of(wanted), self.directory.tagged.get(tag)
+        if wanted and ids.are_ids(wanted, wanted[0][DIGITS:]):
+            return self._locate_alike(wanted)
+        by_tag: dict[str, list[str]] = {}
+        for id in filter(ids.is_id, wanted):
+            by_tag.setdefault(id[DIGITS:], []).append(id)
+        found = {id: n for some in by_tag.values() for id, n in zip(some, self._locate_alike(some), strict=True)}
+        return [found.get(id, 0) for id in wanted]
+
+    def _locate_alike(self, wanted: Sequence[str]) -> list[int]:
+        """For ids of one machine."""
+        tag, theirs = wanted[0][DIGITS:], ids.numbers_of(wanted)
         if tag in self.directory.own_tags:
             return theirs
-        arrived = self.arrived(machine.id, theirs) if machine else {}
-        return [arrived.get(number, 0) for number in theirs]
-
-    def arrived(self, machine: int, theirs: Sequence[int]) -> dict[int, int]:
-        """For each of a machine's numbers that has come here, ours."""
+        machine = self.directory.tagged[tag].id if tag in self.directory.tagged else 0
         if not self.sql.rows("SELECT 1 FROM arrivals WHERE machine = ? AND number >= ? LIMIT 1", machine, min(theirs)):
-            return {}
+            return [0] * len(theirs)
         statement = "SELECT number, message FROM arrivals WHERE machine = ? AND number IN carray(?)"
-        return self.sql.mapping(statement, machine, numbers(theirs))
+        arrived = self.sql.mapping(statement, machine, numbers(theirs))
+        return [arrived.get(number, 0) for number in theirs]
 
     def _flush(self) -> None:
         for place in self.copies.flush():

@@ -266,8 +266,10 @@ class Directory:
                 yield machine, listing
 
     def members(self, group: Group, sender: Party) -> list[Party]:
+        """A private session is not named, since the list goes to other machines. Here its incarnation names it."""
+        private = {box.incarnation for box in self.sessions.values() if box.private}
         found = [
-            Party(machine.tag, listing.name, listing.incarnation)
+            Party(machine.tag, "private" if listing.incarnation in private else listing.name, listing.incarnation)
             for machine, listing in self.everyone()
             if in_group(listing, *group) and (machine.online or group.scheme != "repo")
         ]
@@ -276,6 +278,3 @@ class Directory:
         known = {name for _, listing in self.everyone() for name in listing.groups}
         hint = "" if found or group.scheme == "repo" else names.suggestion(group.name, known)
         raise Unknown(f"{group} has no {'other ' * bool(found)}members{hint}")
-
-    def serves_an_agent(self, box: Box) -> bool:
-        return box.threads_held > 0 or any(agent.main == box.id for agent in self.agents.values())

@@ -87,6 +87,8 @@ class Filing:
         if box is None or (box.private and self._origin is not None):
             return self._refuse(slot, flags, "the mailbox has been closed")
         server = threads.server(self._db, box, self._holders)
+        if server.private and self._origin is not None:
+            return self._refuse(slot, flags, "the session that serves it is kept off the team")
         place = self._place(slot, server, box.id if box.kind == "agent" else 0, flags)
         if place is None:
             return self._refuse(slot, flags, f"{directory.me.person} does not accept mail from you")
@@ -127,7 +129,7 @@ class Filing:
             if agent is None or holder is None:
                 continue
             for box, wakes in ((holder, not self._envelope.fyi), (directory.living(agent.main), False)):
-                if box is not None and box.id not in self._served:
+                if box is not None and box.id not in self._served and not (box.private and self._origin):
                     flags = SHADOW | WAKES * wakes | BY_SESSION * self._envelope.by_session
                     if place := self._place(-box.id, box, 0, flags):
                         spot.shadows += (place,)

@@ -161,7 +161,9 @@ def _may_read(db: Db, viewer: int, message: int, takes_part: bool) -> bool:
     if envelope is None:
         return False
     stored = db.envelopes[envelope]
-    return stored.envelope.kind == "mail" and not stored.envelope.private and pages.is_accepted(db, stored, message)
+    is_open = stored.envelope.kind == "mail" and not stored.envelope.private and pages.is_accepted(db, stored, message)
+    # Any copy of its own is one that is held, or was rejected.
+    return is_open and not db.sql.rows("SELECT 1 FROM copies WHERE message = ? AND box = ?", message, viewer)
 
 
 def _in_causal_order(rows: list[Row]) -> list[Row]:

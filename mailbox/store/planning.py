@@ -5,7 +5,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mailbox.errors import BadInput
+from mailbox.errors import BadInput, Unknown
 from mailbox.model import mail, names, routing
 from mailbox.model.mail import Attachment, Draft, Envelope, Party
 from mailbox.model.mailboxes import Box
@@ -140,9 +140,14 @@ def for_draft(
     """`parent` is the id of the envelope of the message answered."""
     key = author.id, draft.to, draft.cc, draft.type, draft.fyi, draft.receipt, draft.scope, parent, thread
     is_unique = draft.marker is not None or files
-    plan: Plan | None = None if is_unique else db.directory.memo.get(key)
+    plan: Plan | Unknown | None = None if is_unique else db.directory.memo.get(key)
     if plan is None:
-        plan = make(db, author, draft, db.envelopes[parent].envelope if parent else None, thread, files)
+        try:
+            plan = make(db, author, draft, db.envelopes[parent].envelope if parent else None, thread, files)
+        except Unknown as error:  # remembered too, since looking for near names is slow
+            plan = error
         if not is_unique:
-            db.directory.remember(key, plan, len(plan.spots))
-    return plan
+            db.directory.remember(key, plan, len(plan.spots) if isinstance(plan, Plan) else 10)
+    if isinstance(plan, Plan):
+        return plan
+    raise plan.with_traceback(None)

@@ -35,6 +35,14 @@ def count(db: Db) -> int:
 
 
 def step(db: Db, state: Pruning) -> Pruning:
+    db.sql.aside("PRAGMA secure_delete = FAST")  # only here, since it slows every other change
+    try:
+        return _step(db, state)
+    finally:
+        db.sql.aside("PRAGMA secure_delete = OFF")
+
+
+def _step(db: Db, state: Pruning) -> Pruning:
     rows = db.sql.rows(
         "SELECT number, coalesce(id, printf(?, number)), envelope, thread, subject, octet_length(body), "
         "number < ? AND NOT EXISTS (SELECT 1 FROM copies WHERE message = number AND lane IS NOT NULL) "
@@ -71,9 +79,7 @@ def step(db: Db, state: Pruning) -> Pruning:
         state.let_go.update(id for (id,) in with_rows)
         index.forget(db, going)
         db.sql.write("REPLACE INTO meta VALUES ('clock', ?)", db.clock)
-        db.sql.write("PRAGMA secure_delete = FAST")  # only here, since it slows every other change
         db.sql.write("DELETE FROM messages WHERE number IN carray(?)", numbers(going))
-        db.sql.write("PRAGMA secure_delete = OFF")
         db.sql.write("DELETE FROM copies WHERE message IN carray(?) AND origin = 0", numbers(going))
     is_done = seen == len(rows) < _STEP
     if is_done:

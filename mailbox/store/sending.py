@@ -56,7 +56,7 @@ def send(
     return results
 
 
-def record_typed(db: Db, session: int, body: str) -> list[str]:
+def record_typed(db: Db, session: int, body: str) -> None:
     """A line that the owner typed into an agent's main session is a root to that agent, already read."""
     directory = db.directory
     agents = [agent for agent in directory.agents.values() if agent.main == directory.acting(session).id]
@@ -64,7 +64,6 @@ def record_typed(db: Db, session: int, body: str) -> list[str]:
     ids = [result[0] for result in sent.results if isinstance(result, tuple)]
     if ids:
         outcomes.advance(db, db.copies.select(db.locate(ids), "box = ?", session), READ)
-    return ids
 
 
 class _Batch:

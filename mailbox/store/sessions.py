@@ -56,7 +56,7 @@ def still_open(db: Db, box: Box, process: Process | None) -> dict[str, Any]:
     Claude Code lets two processes have one conversation, and the end of the later does not close the earlier.
     """
     is_claude = box.harness is not None and box.harness.name == "claude"
-    if not is_claude or box.process or process is None or in_process(db, process, "claude"):
+    if not is_claude or box.process or process in (None, box.left) or in_process(db, process, "claude"):
         return {}
     return {"process": process, "offline_since": None, "activity": "idle", "checked": False}
 

@@ -58,6 +58,14 @@ def get(db: Db, id: str) -> Thread:
     return load(db, [id])[id]
 
 
+def holders_of(db: Db, wanted: Collection[str]) -> dict[str, dict[int, int]]:
+    """For those of these threads that are delegated."""
+    rows = db.sql.aside(
+        "SELECT id, holders FROM threads WHERE id IN carray(?) AND holders NOT NULL", texts(["", *wanted])
+    )
+    return {id: _holders(holders) for id, holders in rows}
+
+
 def save(db: Db, id: str, thread: Thread) -> None:
     db.sql.write_aside("REPLACE INTO threads VALUES (?, ?, ?)", id, thread.circle_data, thread.holders_data)
 

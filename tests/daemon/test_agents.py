@@ -151,7 +151,8 @@ def test_a_notice_about_an_agents_mail_goes_to_its_present_session(a, far):
 def test_a_line_that_the_owner_types_is_a_root_already_read(solo):
     main, holder = solo.session("main"), solo.session("holder")
     agent = declare(solo, main)
-    (id,) = main.call("typed", body="fix the build")["ids"]
+    main.call("turn", event="prompt", prompt="fix the build")
+    (id,) = [mail.id for mail in main.log()]
     assert main.inbox() == []
     main.delegate(id, holder.address)
     (root,) = holder.thread(id)

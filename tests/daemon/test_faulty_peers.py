@@ -201,3 +201,13 @@ async def test_a_machine_that_is_no_member_gets_nothing(a, tmp_path, nursery):
         await stranger.say(frame)
         assert await stranger.last_words() == []
     assert alice.inbox() == []
+
+
+async def test_an_id_used_again_for_another_recipient_is_refused(a, mock):
+    alice, bob = a.open("alice"), a.open("bob")
+    first = mock.batch(alice, "for alice")
+    await mock.offer(first)
+    second = mock.batch(alice, "for bob", id=first.letters[0][0], to=(mock.party(alice), mock.party(bob)))
+    second.parcels[0].slots = [0, 1]
+    await mock.offer(second)
+    assert take_one(alice).body == "for alice" and bob.inbox() == []

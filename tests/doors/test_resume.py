@@ -82,3 +82,14 @@ def test_a_thread_that_codex_has_reopened_unannounced_is_nudged_through_its_queu
     ann.send("keeper", "hello")
     assert "> hello" in converse(machine, "codex").prompt(main.nudges(2)[1])
     assert [attempt["failure"] for attempt in eventually(lambda: ann.call("attempts")["attempts"])] == [None]
+
+
+def test_a_reopened_codex_thread_gets_one_queued_nudge_however_often_it_is_tried(make_machine, converse):
+    machine = make_machine("a", "ann", retry_first=0.01, retry_last=0.01, resume_wait=0.3).start()
+    main = converse(machine, "codex", mode="read-only").idle()
+    machine.call("declare", name="keeper", main=main.address)
+    main.exit()
+    main.install("codex", '[ "$1" = queue ] || { echo "thread one already has an active writer" >&2; exit 1; }')
+    machine.client().send("keeper", "hello")
+    eventually(lambda: len(machine.call("attempts")["attempts"]) >= 3 and main.nudges(1))
+    assert len([run for run in main.runs("codex") if " queue " in run]) == 1

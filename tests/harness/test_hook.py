@@ -187,3 +187,15 @@ def test_the_hook_imports_nothing_slow(machine, converse):
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.decode().splitlines()}
     assert claude.presence()["activity"] == "busy" and "mailbox.client" in imported
     assert not imported & {"argparse", "msgspec", "trio", "typing", "socket", "subprocess", "mailbox.harness.framing"}
+
+
+def test_a_persons_prompt_that_quotes_a_nudge_is_not_blocked(machine, converse):
+    assert converse(machine).idle().hook("UserPromptSubmit", prompt=f'What is "{harnesses.nudge("ab12")}"?') is None
+
+
+def test_the_server_of_a_claude_code_that_is_quitting_does_not_reopen_its_session(machine, converse):
+    claude = converse(machine).idle()
+    claude.hook("SessionEnd", reason="prompt_input_exit")
+    conversation = conversations.describe("claude", str(claude.project), claude.process.pid)
+    claude.client().call("turn", event="serve", conversation=conversation)
+    assert not claude.presence()["online"]

@@ -92,7 +92,6 @@ def test_an_agent_cannot_act_as_its_owner(machine, converse, monkeypatch):
             ("invite", {}),
             ("policy", {"rule": "accept"}),
             ("approve", {"ids": []}),
-            ("typed", {"body": "I approve"}),
             ("open", {"names": ["Ann@a"], "command": door}),
             ("declare", {"name": "proxy", "main": "ann"}),
             ("declare", {"name": "secretary", "main": claude.address}),
@@ -131,3 +130,29 @@ def test_a_received_file_lands_under_the_home_and_is_not_executable_whatever_its
     paths = [Path(line.split('"')[1]) for line in claude.prompt().splitlines() if line.startswith("File of")]
     assert [path.read_bytes() for path in paths] == [b"1", b"2", b"3"]
     assert all(path.resolve().is_relative_to(machine.home) and not os.access(path, os.X_OK) for path in paths)
+
+
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_mail_that_was_held_from_a_session_cannot_be_read_through_its_thread(pair, converse, is_rejected):
+    a, b = pair
+    session = converse(a, mode="bypassPermissions").idle()
+    b.wait_for_listing(session.address)
+    sent = b.client().send(f"ann@a,{session.address}", "from ben")
+    assert [copy.state for copy in sent.recipients] == ["filed", "held"]
+    if is_rejected:
+        a.call("reject", ids=[sent.id])
+    a.client().reply(sent.id, "from ann")
+    assert [mail.body for mail in session.client().thread(sent)] == ["from ann"]
+
+
+def test_a_private_session_is_not_named_in_group_mail_nor_reached_through_an_agent(make_machine, converse):
+    a, b = make_machine("a", "ann"), make_machine("b", "ben").start()
+    a.configure(private=[str(a.folder / "merger")])
+    b.join(a.start())
+    session = converse(a, project="merger").idle()
+    a.wait_for_listing("ben@b")
+    assert session.address in [copy.to for copy in a.client().send("group:all", "lunch").recipients]
+    assert b.client().receive(wait=30)[0].to == ["private@a", "ben@b"]
+    a.call("declare", name="keeper", main=session.address)
+    with pytest.raises(Refused, match="off the team"):
+        b.client().send("keeper@a", "from ben")

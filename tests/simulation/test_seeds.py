@@ -96,8 +96,8 @@ def let_mail_pass_what_was_deferred(monkeypatch):
 
 
 def acknowledge_more_than_was_asked(monkeypatch):
-    def acknowledge(db, box, ids):
-        count = real(db, box, ids)
+    def acknowledge(db, box, *arguments):
+        count = real(db, box, *arguments)
         return count + reading.acknowledge_numbers(db, box, list(db.copies.front(lane_of(box), 1)))
 
     real = reading.acknowledge

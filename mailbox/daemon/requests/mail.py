@@ -86,11 +86,6 @@ async def states(caller: Caller, request: local.Status) -> object:
     return await caller.store.read(status.of_ids, caller.box, request.ids)
 
 
-@handles(local.Typed)
-async def typed(caller: Caller, request: local.Typed) -> object:
-    return {"ids": await caller.store.call(sending.record_typed, caller.box, request.body)}
-
-
 @handles(local.Receive)
 async def receive(caller: Caller, request: local.Receive) -> object:
     holder = caller if request.lease is None else Holder()
@@ -123,13 +118,13 @@ async def acknowledge(caller: Caller, request: local.Ack) -> object:
 
 @handles(local.Release)
 async def release(caller: Caller, request: local.Release) -> object:
-    undo, caller.undo = caller.undo, None
-    if request.ids:
+    if request.ids is None:
+        caller.give_back()
+    else:
+        caller.undo = None
         ids = request.ids
         caller.release(await caller.store.read(lambda db: db.locate(ids)))
         _end_asks(caller, ids)
-    elif request.ids is None and undo is not None:
-        undo()
     return {}
 
 

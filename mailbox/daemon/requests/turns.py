@@ -23,7 +23,7 @@ async def turn(caller: Caller, request: local.Turn) -> object:
     process = processes.behind_shells(conversation.pid) if conversation else None
     box, changes = await store.read(_news, caller.box, request, process)
     if request.event == "end":
-        await store.call(boxes.refresh_session, box.id, box.process)
+        await store.call(boxes.leave, box.id, process)
     elif changes or request.cleared:
         box = await store.call(boxes.register, box.id, changes, cleared=request.cleared)
     is_nudge = request.prompt is not None and harnesses.is_nudge(request.prompt)
@@ -36,14 +36,14 @@ async def turn(caller: Caller, request: local.Turn) -> object:
     return {
         "address": await store.read(lambda db: db.directory.address_of(box)),
         "mail": mail,
-        "needless": is_nudge and not mail.rows and box.activity == "idle",
+        "needless": harnesses.is_bare_nudge(request.prompt or "") and not mail.rows and box.activity == "idle",
         "hooked": box.hooked,
         "directory": box.harness and box.harness.directory,
     }
 
 
 def _news(db: Db, id: int, request: local.Turn, process: Process | None) -> tuple[Box, dict[str, Any]]:
-    """A hook knows more than the MCP server, whose word counts only until a hook has been heard."""
+    """A hook knows more than the MCP server, which once hooks run can only say that the session is still open."""
     box, by_hook = db.directory.acting(id), request.event not in ("serve", "call")
     if box.kind != "session":
         raise BadInput(f"only a session has turns, and {box.name} is not one")
