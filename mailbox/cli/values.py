@@ -9,13 +9,6 @@ _LONGEST = 1e9  # seconds; a larger number is a moment, not a length of time
 _LATEST = 1e10  # seconds since 1970; the daemon takes no later moment
 
 
-def filled(text: str) -> str:
-    """For an id, where a shell variable that is not set would make unrelated commands share one."""
-    if not text:
-        raise ValueError("it cannot be empty")
-    return text
-
-
 def _whole(text: str, least: int) -> int:
     if not (text.isascii() and text.isdigit() and int(text) >= least):
         raise ValueError(f"{text[:80]!r} is not a whole number of {least} or more")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import fcntl
 import json
+import math
 import os
 import subprocess
 import sys
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 START_LOCK = "start.lock"
 _PATIENCE = 60.0
+_WITHOUT_SOCKET = 10.0  # a daemon makes its socket first and removes it last
 _PAUSE = 0.01
 _ABSENT = (FileNotFoundError, NotADirectoryError, ConnectionRefusedError)
 #: The daemon outlives the session that started it, and the commands that it runs must not pass for that one.
@@ -44,15 +46,18 @@ def start(home: Home, absence: OSError) -> Steps[None]:
     except OSError as error:
         raise errors.NoDaemon(f"cannot start a daemon in {home.path}: {error.strerror}") from None
     try:
-        deadline = time.monotonic() + _PATIENCE
+        deadline, holders = time.monotonic() + _PATIENCE, {0: math.inf}  # since when each has had no socket
         while time.monotonic() < deadline:
             try:
                 yield CONNECT
                 return
             except _ABSENT:
                 pass
-            if _take(turn, fcntl.LOCK_EX) and daemon_pid(home) is None:
+            has_turn, pid = _take(turn, fcntl.LOCK_EX), daemon_pid(home)
+            if has_turn and pid is None:
                 yield from _launch(home, deadline)
+            elif time.monotonic() - holders.setdefault(pid or 0, time.monotonic()) > _WITHOUT_SOCKET:
+                raise errors.NoDaemon(f"process {pid} holds {home.path} but has no socket; run `mailbox restart`")
             else:
                 yield _PAUSE
     finally:

@@ -23,6 +23,11 @@ _to_text = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators
 _from_text = json.JSONDecoder().raw_decode
 
 
+def _plain(value: object) -> object:
+    """Unlike `json`, msgspec does not take subclasses of the plain types."""
+    return json.loads(_to_text(value))
+
+
 class _Codec:
     def __init__(self) -> None:
         self.dump: Callable[[Any], bytes] = lambda value: self._count(_to_text(value).encode())
@@ -34,7 +39,7 @@ class _Codec:
         if self.lines_left < 0:
             import msgspec
 
-            self.dump, self.load = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+            self.dump, self.load = msgspec.json.Encoder(enc_hook=_plain).encode, msgspec.json.Decoder().decode
         return line
 
 

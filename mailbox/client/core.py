@@ -143,7 +143,7 @@ class Conversation:
     def request(self, request: Json | None, progress: Callable[[int, int], object] | None = None) -> Steps[Json]:
         """Make a request (or with None, only connect), repeating it if the daemon restarts under it."""
         started, give_up, pause = time.monotonic(), None, 0.005
-        written = False
+        written = is_in_doubt = False
         while True:
             try:
                 if not self.connected:
@@ -165,6 +165,11 @@ class Conversation:
                 absent = isinstance(error, FileNotFoundError | ConnectionRefusedError | PermissionError)
                 if time.monotonic() >= give_up or (absent and not self.identity.welcome):
                     raise self._lost(error, request if written else None) from None
+                is_in_doubt = written and request is not None and request["op"] == "send"
+            except errors.MailboxError as error:
+                if is_in_doubt and not isinstance(error, errors.Closed):  # this says nothing of the first try
+                    raise self._lost(error, request) from error
+                raise
             yield pause
             pause = min(pause * 2, 0.25)
 

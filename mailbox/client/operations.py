@@ -87,7 +87,7 @@ def send_many(talk: Conversation, drafts: Iterable[Draft]) -> Steps[list[Sent]]:
     results: list[Any] = []
     try:
         for batch in _batches(drafts):
-            results += _results((yield from talk.request(_send_request(batch))))
+            results += yield from _send_batch(talk, batch)
     except errors.MailboxError as error:
         error.results = results
         raise
@@ -114,8 +114,11 @@ def ask(
     deadline = time.monotonic() + timeout
     request = {**_send_request([Draft(to, body, **options).fields]), "ask": True}
     sent = _only((yield from talk.request(request)))
-    left = min(max(0.0, deadline - time.monotonic()), FOREVER)
+    has_failed = len(sent.failures) == len(sent.recipients)
+    left = 0 if has_failed else min(max(0.0, deadline - time.monotonic()), FOREVER)
     answers = Page((yield from call(talk, "answer", id=sent.id, wait=left)))
+    if not answers and has_failed:  # a repeat, whose notice has been read
+        raise _about(sent, errors.Refused, f"{sent.id} was not delivered", sent.failures)
     if not answers:
         sent = yield from status(talk, sent)
         raise _about(sent, errors.TimedOut, f"no answer to {sent.id} within {timeout:g} s", sent.recipients)
@@ -250,6 +253,17 @@ def _batches(drafts: Iterable[Draft]) -> Iterator[list[Json]]:
 
 def _send_request(drafts: list[Json]) -> Json:
     return {"op": "send", "drafts": drafts, "token": f"{time.time_ns() // 1000:013x}{os.urandom(8).hex()}"}
+
+
+def _send_batch(talk: Conversation, drafts: list[Json]) -> Steps[list[Sent | errors.MailboxError]]:
+    """A draft of the wrong form spoils its whole request, which stores nothing. It is then found by halving."""
+    try:
+        return _results((yield from talk.request(_send_request(drafts))))
+    except errors.BadInput as error:
+        if len(drafts) == 1:
+            return [error]
+    half = len(drafts) // 2
+    return (yield from _send_batch(talk, drafts[:half])) + (yield from _send_batch(talk, drafts[half:]))
 
 
 def _send_one(talk: Conversation, draft: Draft, until: Until, timeout: float | None) -> Steps[Sent]:

@@ -93,6 +93,13 @@ def check_length(what: str, text: str | None, limit: int = MAX_LABEL) -> None:
         raise BadInput(f"the {what} has {len(text):,} characters; the limit is {limit:,}")
 
 
+def check_label(what: str, text: str | None) -> None:
+    """For a key or a marker. An empty one is most likely an unset variable, and would match others like it."""
+    if text == "":
+        raise BadInput(f"the {what} cannot be empty")
+    check_length(what, text)
+
+
 def check_body(body: str, max_body: int) -> None:
     if (size := len(body.encode())) > max_body:
         raise BadInput(f"the body is {size:,} bytes; the limit (max_body) is {max_body:,}. Attach it as a file")

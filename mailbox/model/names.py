@@ -82,7 +82,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     alike = [other for other in known if abs(len(other.partition("@")[0]) - len(name)) <= 8]
     letters = set(name)  # difflib is slow, so it gets only the names that differ least in their letters
     likely = heapq.nsmallest(30, sorted({other.partition("@")[0] for other in alike}), lambda o: len(letters ^ set(o)))
-    near = difflib.get_close_matches(name, likely, n=3, cutoff=0.7)
+    near = difflib.get_close_matches(name, likely, n=3, cutoff=0.65)
     found = sorted((other for other in alike if other.partition("@")[0] in near), key=len)[:3]
     return f"; did you mean {' or '.join(found)}?" if found else ""
 

@@ -57,8 +57,8 @@ def _chores(db: Db) -> Iterator[Chore]:
                 reason = f"{machine.name} has been offline since {utc(int(machine.offline_since))}"
                 yield due, partial(_give_up, db, machine, reason)
     slack = settings.key_lifetime * 1.01  # so that keys go in batches, and not each on its own
-    if (oldest_key := db.sql.value("SELECT min(used_at) FROM keys")) is not None:
-        yield oldest_key + slack, partial(_expire_keys, db)
+    if keyed := db.sql.value("SELECT min(message) FROM keys"):
+        yield ids.time_of(keyed) + slack + 1, partial(_expire_keys, db)
     if token := db.sql.value("SELECT min(token) FROM tokens"):
         yield ids.time_of(int(token[: ids.DIGITS], 16)) + slack + 1, partial(_expire_tokens, db)
 
@@ -117,8 +117,8 @@ def _give_up(db: Db, machine: Machine, reason: str) -> None:
 
 
 def _expire_keys(db: Db) -> None:
-    cutoff = db.now - db.settings.key_lifetime
-    for box, key in db.sql.rows("SELECT box, key FROM keys WHERE used_at <= ? LIMIT ?", cutoff, _STEP):
+    cutoff = ids.number_at(db.now - db.settings.key_lifetime)
+    for box, key in db.sql.rows("SELECT box, key FROM keys WHERE message < ? LIMIT ?", cutoff, _STEP):
         db.sql.write("DELETE FROM keys WHERE box = ? AND key = ?", box, key)
 
 

@@ -106,7 +106,7 @@ class Db:
 
     @property
     def id_template(self) -> str:
-        return ids.template(self.directory.me.tag)
+        return self.directory.id_template
 
     def locate(self, wanted: Sequence[str]) -> list[int]:
         """The number that each id would have here, or 0. Its message may still be missing, or pruned."""

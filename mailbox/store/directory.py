@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from mailbox.errors import Ambiguous, Closed, Unknown
 from mailbox.model import names, roster
-from mailbox.model.ids import tag_of
+from mailbox.model.ids import tag_of, template
 from mailbox.model.mail import Party
 from mailbox.model.mailboxes import Box, Listing, Machine, in_group
 from mailbox.model.names import Address, Group
@@ -71,6 +71,7 @@ class Directory:
 
     def find_self(self) -> None:
         self.me = self.tagged[tag_of(self.own.fingerprint)]
+        self.id_template = template(self.me.tag)
         self.own_tags = {tag for tag, machine in self.tagged.items() if machine.mine}
 
     def remember(self, key: object, value: object, parties: int) -> None:

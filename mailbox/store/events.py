@@ -26,6 +26,7 @@ class Claim:
     id: str = ""
     parked: bool = False
     over: bool = False
+    is_repeat: bool = False  # the message was stored before this call
     on_news: Callable[[], object] = tuple
     later: list["Claim"] = field(default_factory=list)  # of calls that repeated the send with its key
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from mailbox.errors import BadInput, Unknown
 from mailbox.model import ids, names
-from mailbox.model.mail import Party
+from mailbox.model.mail import Party, check_label
 from mailbox.protocol import local
 from mailbox.store import index, pages, reading, threads
 from mailbox.store.db import Db, no_such_message
-from mailbox.store.pages import ID, LISTING_BYTES, NUMBER, REPLY_TO, Page
+from mailbox.store.pages import ENVELOPE, ID, LISTING_BYTES, NUMBER, REPLY_TO, Page
 from mailbox.store.sql import Row
 
 _MAX_WORDS = 1000
@@ -41,6 +41,7 @@ def thread_of(db: Db, id: str) -> str:
 
 
 def mark(db: Db, viewer: int, id: str, marker: str) -> str:
+    check_label("marker", marker)
     show(db, viewer, id, None)
     threads.claim_marker(db, marker, db.id_template % db.next_number(), id)
     return threads.marked(db, marker)
@@ -68,6 +69,15 @@ def received(db: Db, viewer: int, limit: int) -> Page:
     """Needs the index."""
     tag = index.received(db.directory.acting(viewer).id)
     return _listing(db, _match(db, _tagged([tag]), 0, limit + 1, True), limit, True, db.indexed)
+
+
+def first_answer(db: Db, viewer: int, question: str) -> Page:
+    """Whether read or not. Needs the index."""
+    for message in _match(db, _tagged([index.in_thread(question), index.received(viewer)]), 0, -1, False):
+        (row,) = pages.fetch(db, [message])
+        if not db.envelopes[row[ENVELOPE]].envelope.fyi:
+            return pages.page(db, [row])
+    return pages.EMPTY
 
 
 def search(db: Db, viewer: int, request: local.Search) -> Page:

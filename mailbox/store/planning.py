@@ -31,7 +31,7 @@ def make(
 ) -> Plan:
     directory = db.directory
     mail.check_length("type", draft.type)
-    mail.check_length("marker", draft.marker)
+    mail.check_label("marker", draft.marker)
     circle = Circle()
     if parent is not None:
         if parent.kind != "mail":

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from mailbox.model.ids import DIGITS
-from mailbox.store import arriving, files, index, threads
+from mailbox.store import arriving, files, index, status, threads
 from mailbox.store.db import Db
 from mailbox.store.sql import numbers, texts
 
@@ -78,6 +78,7 @@ def _step(db: Db, state: Pruning) -> Pruning:
         with_rows = db.sql.rows("SELECT id FROM threads WHERE id IN carray(?)", texts(their_threads))
         state.let_go.update(id for (id,) in with_rows)
         index.forget(db, going)
+        status.keep_for_keys(db, going)
         db.sql.write("REPLACE INTO meta VALUES ('clock', ?)", db.clock)
         db.sql.write("DELETE FROM messages WHERE number IN carray(?)", numbers(going))
         db.sql.write("DELETE FROM copies WHERE message IN carray(?) AND origin = 0", numbers(going))

@@ -37,9 +37,10 @@ CREATE INDEX lanes ON copies (lane, position, flags) WHERE lane IS NOT NULL;
 
 CREATE TABLE reports (machine INT, number INT, data BLOB NOT NULL, PRIMARY KEY (machine, number));
 
+-- `ending` is how the message ended, once it has been pruned.
 CREATE TABLE keys (box INT, key TEXT, digest BLOB NOT NULL, message INT NOT NULL, id TEXT NOT NULL,
-    used_at REAL NOT NULL, PRIMARY KEY (box, key)) WITHOUT ROWID;
-CREATE INDEX keys_by_age ON keys (used_at);
+    used_at REAL NOT NULL, ending BLOB, PRIMARY KEY (box, key)) WITHOUT ROWID;
+CREATE INDEX keys_by_message ON keys (message);
 CREATE TABLE tokens (token TEXT PRIMARY KEY, results BLOB NOT NULL) WITHOUT ROWID;
 
 CREATE TABLE threads (id TEXT PRIMARY KEY, circle BLOB NOT NULL, holders BLOB) WITHOUT ROWID;

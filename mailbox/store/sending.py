@@ -52,6 +52,7 @@ def send(
             each += range(some[0], some[1] + 1) if isinstance(some, tuple) else [some]
         results = status.of_numbers(db, each)
         if claim is not None and isinstance(stored[0], tuple) and isinstance(results.results[0], tuple):
+            claim.is_repeat = claim.number == 0
             db.live.claim(claim, stored[0][0], results.results[0][0])
     return results
 
@@ -165,7 +166,13 @@ class _Batch:
             return
         db, wanted = self.db, list(ids)
         named = dict(zip(db.locate(wanted), wanted, strict=True))
-        rows = db.sql.rows("SELECT number, envelope, thread FROM messages WHERE number IN carray(?)", numbers(named))
+        rows = db.sql.rows(
+            "SELECT number, envelope, thread FROM messages WHERE number IN carray(?) AND (id IS NULL OR ? OR EXISTS "
+            "(SELECT 1 FROM copies WHERE message = number AND (origin = 0 OR NOT flags & ?)))",
+            numbers(named),
+            self.author.id == db.directory.own.owner,  # who alone knows of held mail
+            WITHHELD,
+        )
         found = {named[number]: (number, envelope, thread or named[number]) for number, envelope, thread in rows}
         self._parents |= found
         self._threads |= threads.load(db, {parent[2] for parent in found.values()} - self._threads.keys())
@@ -189,7 +196,7 @@ class _Batch:
 
     def _first_with_key(self, draft: Draft) -> int | None:
         db = self.db
-        mail.check_length("key", draft.key)
+        mail.check_label("key", draft.key)
         rows = db.sql.aside(
             "SELECT digest, message, id FROM keys WHERE box = ? AND key = ? AND used_at > ?",
             self.author.id,
@@ -210,7 +217,7 @@ class _Batch:
         id = db.id_template % number
         if draft.key is not None:
             row = self.author.id, draft.key, _digest(draft), number, id, db.now
-            db.sql.write_aside("REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?)", *row)
+            db.sql.write_aside("REPLACE INTO keys VALUES (?, ?, ?, ?, ?, ?, NULL)", *row)
         if draft.marker is not None:
             threads.claim_marker(db, draft.marker, id, id)
         contents = {file.hash: upload.data for file, upload in zip(attachments, draft.files, strict=True)}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 
 from mailbox.errors import MailboxError
@@ -13,6 +14,7 @@ from mailbox.model.states import FAILED, FILED, HELD, QUEUED, State
 from mailbox.store import pages
 from mailbox.store.copies import INBOX, PARKED, lane_of
 from mailbox.store.db import Db, no_such_message
+from mailbox.store.envelopes import encode
 from mailbox.store.sql import Row, numbers
 
 
@@ -24,6 +26,8 @@ class Copy(Struct, frozen=True, gc=False):
 
 Outcome = tuple[Copy, ...]
 Failure = dict[str, str]
+
+_ending = msgspec.msgpack.Decoder(tuple[str, str | None, Outcome]).decode
 
 
 class Results(Struct):
@@ -72,7 +76,7 @@ def why_waiting(db: Db, party: Party, state: int) -> str | None:
 
 
 def of_numbers(db: Db, wanted: Sequence[int | Failure]) -> Results:
-    """The present state of each message. A pruned one has no copies."""
+    """The present state of each message. A pruned one has no copies, unless its key has kept them."""
     some, template = numbers([0, *(each for each in wanted if isinstance(each, int))]), db.id_template
     rows = db.sql.rows("SELECT number, id, envelope, thread FROM messages WHERE number IN carray(?)", some)
     heads = {row[0]: row[1:] for row in rows}
@@ -87,6 +91,11 @@ def of_numbers(db: Db, wanted: Sequence[int | Failure]) -> Results:
         if not isinstance(each, int):
             answer.results.append(each)
             continue
+        if each not in heads and (ending := db.sql.value("SELECT ending FROM keys WHERE message = ?", each)):
+            id, thread, outcome = _ending(ending)
+            answer.results.append((id, thread, len(answer.outcomes)))
+            answer.outcomes.append(outcome)
+            continue
         id, envelope, thread = heads.get(each, (None, 0, None))
         key = envelope, *(copies.get(each, ()) if envelope else ())
         if key not in known:
@@ -95,6 +104,16 @@ def of_numbers(db: Db, wanted: Sequence[int | Failure]) -> Results:
             answer.outcomes.append(tuple(describe(db, parties[slot], state, why) for slot, state, why in key[1:]))
         answer.results.append((id or template % each, thread, known[key]))
     return answer
+
+
+def keep_for_keys(db: Db, messages: list[int]) -> None:
+    """Before these are pruned, note how those with a key ended, so that repeating one still tells the truth."""
+    keyed = [n for (n,) in db.sql.rows("SELECT message FROM keys WHERE message IN carray(?)", numbers(messages))]
+    found = of_numbers(db, keyed)
+    for message, result in zip(keyed, found.results, strict=True):
+        assert isinstance(result, tuple)
+        ending = encode((*result[:2], found.outcomes[result[2]]))
+        db.sql.write("UPDATE keys SET ending = ? WHERE message = ?", ending, message)
 
 
 def of_ids(db: Db, viewer: int, ids: list[str]) -> Results:

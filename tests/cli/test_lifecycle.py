@@ -13,7 +13,7 @@ import pytest
 import trio
 
 from mailbox.cli import services, serving
-from mailbox.client import AsyncClient
+from mailbox.client import AsyncClient, Client, NoDaemon, autostart
 from mailbox.client.autostart import daemon_pid
 from mailbox.home import Home
 from tests.cli.terminals import running
@@ -210,3 +210,11 @@ def test_a_background_start_says_that_a_team_keeps_its_names(unstarted, make_mac
     assert (started.returncode, b"those names stay" in started.stderr) == (0, True)
     assert unstarted.run("run", "--background").returncode == 1
     assert "did not start: a daemon is already running" in (unstarted.home / "daemon.log").read_text()
+
+
+def test_a_daemon_whose_socket_was_deleted_is_named_with_the_cure(machine, monkeypatch):
+    monkeypatch.setenv("MAILBOX_AUTOSTART", "1")
+    monkeypatch.setattr(autostart, "_WITHOUT_SOCKET", 0.1)
+    (machine.home / "mailbox.sock").unlink()
+    with pytest.raises(NoDaemon, match=f"process {machine.process.pid} .* `mailbox restart`"):
+        Client(home=machine.home)

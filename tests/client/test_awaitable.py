@@ -122,3 +122,13 @@ async def test_a_cancelled_send_is_stored_whole_or_not_at_all(alice, bob):
     last = await alice.send(bob.address, "last")
     *earlier, final = await bob.inbox()
     assert final.id == last.id and set(bodies(earlier)) <= set(bodies_sent)
+
+
+@under_both
+async def test_a_receive_cancelled_under_a_large_page_gives_it_back_and_blocks_no_later_send(alice, bob):
+    await alice.send_many([Draft(bob.address, "x" * 10**6)] * 4)
+    with anyio.move_on_after(0):
+        await bob.receive()
+    async with AsyncClient(name_of(bob), home=bob.home.path) as other:
+        assert len(await other.receive(wait=30)) == 4
+    assert await bob.send(alice.address, "log", files=[("log", bytes(4 * 10**6))])

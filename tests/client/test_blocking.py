@@ -58,3 +58,12 @@ def test_closing_a_client_gives_back_the_mail_of_all_its_connections(solo, meanw
     assert alice.receive(wait=30)
     bob.close()
     assert bodies(solo.client(name_of(bob)).receive(wait=5)) == ["leased"]
+
+
+def test_a_subclass_of_str_is_text(solo):
+    class Markup(str):
+        pass
+
+    alice, bob = solo.open("alice"), solo.open("bob")
+    alice.send(bob.address, Markup("<b>"))
+    assert bodies(bob.receive()) == ["<b>"]

@@ -284,3 +284,21 @@ def test_a_log_is_paged_and_followed_without_gaps(solo, meanwhile):
     alice.send(alice.address, "not for bob")
     alice.send(bob.address, "5")
     assert bodies(first + second + follower.result()) == list("012345")
+
+
+def test_a_repeated_ask_gives_the_first_answer_again(a, far, meanwhile):
+    alice, bob = a.open("alice"), far.open("bob")
+    asking = meanwhile(alice.ask, bob.address, "question", key="k")
+    question = take_one(bob)
+    for body in "first", "second":
+        bob.reply(question, body)
+    assert asking.result().body == alice.ask(bob.address, "question", key="k", timeout=30).body == "first"
+
+
+def test_an_empty_key_or_marker_is_refused_and_a_malformed_draft_fails_alone(solo):
+    alice, bob = solo.open("alice"), solo.open("bob")
+    faults = [{}, {"key": ""}, {"marker": ""}, {"key": 4}, {"subject": "\ud800"}, {}]
+    with pytest.raises(BadInput) as caught:
+        alice.send_many([Draft(bob.address, str(number), **options) for number, options in enumerate(faults)])
+    assert [isinstance(result, BadInput) for result in caught.value.results] == list(map(bool, faults))
+    assert bodies(bob.inbox()) == ["0", "5"]

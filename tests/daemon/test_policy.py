@@ -167,3 +167,13 @@ def test_held_mail_expires_and_notify_tells_the_owner_without_consuming(make_mac
     eventually(lambda: told.exists() and told.read_text().count("\n") == 2)
     notified = [json.loads(line)["body"] for line in told.read_text().splitlines()]
     assert bodies(ben.inbox()) == ["quiet", *notified] and notified[0] == "$(loud)"
+
+
+def test_held_mail_cannot_be_answered_by_its_recipient(a, b, ben):
+    alice, bob = a.open("alice"), b.open("bob")
+    ben.call("policy", rule="hold")
+    sent = alice.send(bob.address, "x")
+    with pytest.raises(Unknown):
+        bob.reply(sent, "y")
+    ben.call("approve", ids=[sent.id])
+    assert states(bob.reply(sent, "y")) == ["filed"]

@@ -44,13 +44,13 @@ def test_each_way_of_stopping_is_clean_whatever_is_in_flight(machine, meanwhile,
 
 def test_mail_keys_and_order_survive_sigkill(machine):
     alice, bob = machine.client("alice"), machine.client("bob")
-    sent = alice.send_many(Draft("bob", body, key=body) for body in AWKWARD)
+    sent = alice.send_many(Draft("bob", body, key=f"k{body}") for body in AWKWARD)
     bob.ack(bob.receive()[0])
     machine.kill()
     machine.start()
-    assert alice.send("bob", AWKWARD[0], key=AWKWARD[0]).id == sent[0].id
+    assert alice.send("bob", AWKWARD[0], key=f"k{AWKWARD[0]}").id == sent[0].id
     with pytest.raises(BadInput, match="other content"):
-        alice.send("bob", "another body", key=AWKWARD[0])
+        alice.send("bob", "another body", key=f"k{AWKWARD[0]}")
     assert bodies(bob.receive()) == AWKWARD[1:]
 
 

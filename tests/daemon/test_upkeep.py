@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from mailbox.client import BadInput, Draft, Unknown
+from mailbox.client import BadInput, Draft, Refused, Unknown
 from tests.daemon.desks import assert_no_more_mail, await_state, bodies, states, take, take_one
 from tests.machines import eventually
 
@@ -125,3 +125,16 @@ def test_pruning_a_delegated_thread_lets_its_holder_be_forgotten(make_machine):
     holder.close()
     assert machine.call("prune", older_than=0)["pruned"] == 1
     eventually(lambda: "holder@a" not in [box["address"] for box in main.who(all=True)], timeout=10)
+
+
+def test_a_key_still_tells_of_a_drop_after_its_message_is_pruned(machine):
+    alice, bob = machine.client("alice"), machine.client("bob")
+    sent = alice.send(bob.address, "x", key="k")
+    machine.call("close", names=["bob"])
+    alice.ack(alice.receive(wait=30))
+    assert machine.call("prune", older_than=0)["pruned"] == 2
+    with pytest.raises(Refused, match="dropped") as caught:
+        alice.send(bob.address, "x", key="k", until="read")
+    assert caught.value.sent.id == sent.id
+    with pytest.raises(Refused, match="dropped"):
+        alice.ask(bob.address, "x", key="k")

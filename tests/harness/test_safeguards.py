@@ -92,7 +92,8 @@ def test_an_agent_cannot_act_as_its_owner(machine, converse, monkeypatch):
             ("invite", {}),
             ("policy", {"rule": "accept"}),
             ("approve", {"ids": []}),
-            ("open", {"names": ["Ann@a"], "command": door}),
+            ("open", {"names": ["Ann@a"], "groups": ["crew"]}),
+            ("open", {"names": ["proxy"], "command": door}),
             ("declare", {"name": "proxy", "main": "ann"}),
             ("declare", {"name": "secretary", "main": claude.address}),
         ]:

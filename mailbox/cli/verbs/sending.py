@@ -23,11 +23,11 @@ _CONTENT = (
     Option("--cc A...", "also file it for these, without waking them"),
     Option("--subject S", "a subject line"),
     Option("--type T", "a label for programs to sort mail by"),
-    Option("--key K", "make it safe to repeat: the same key and content are sent once", values.filled),
+    Option("--key K", "make it safe to repeat: the same key and content are sent once"),
     Option("--fyi", "wake nobody"),
     Option("--receipt", "get a message when it is read"),
     Option("--file PATH...", "attach a file"),
-    Option("--marker M", "tie an outside id, such as a chat message's, to it", values.filled),
+    Option("--marker M", "tie an outside id, such as a chat message's, to it"),
 )
 _WAITING = (
     Option("--until filed|read", "wait for every copy to reach this state"),
@@ -184,4 +184,4 @@ def _print(sent: Sent) -> None:
         f"{sent.id}  {copy.state:7}  {copy.to}" + (f"  ({copy.reason})" if copy.reason else "")
         for copy in sent.recipients
     ]
-    out.result(sent.as_dict(), *lines or [f"{sent.id}  (sent earlier, and since pruned)"])
+    out.result(sent.as_dict(), *lines)

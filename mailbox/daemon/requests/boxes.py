@@ -59,12 +59,14 @@ def _welcome(db: Db, caller: Caller, request: local.Hello, box: Box) -> dict[str
 @handles(local.Open)
 async def open_boxes(caller: Caller, request: local.Open) -> object:
     await _keep_from_owner(caller, request.names)
+    if caller.is_guarded and request.command is not None:  # it would run as the owner, outside any sandbox
+        raise Refused("only the owner sets a command, and this is an agent's session; ask your person to run it")
     opened = await caller.store.call(boxes.open_boxes, request.names, request.session, request.groups, request.command)
     return await _listed(caller, opened)
 
 
 async def _keep_from_owner(caller: Caller, typed: list[str]) -> None:
-    """An agent may not put a door on the owner's mailbox, or have it serve an agent."""
+    """An agent may not change the owner's mailbox, or have it serve an agent."""
     if caller.is_guarded:
         owner = await caller.store.read(lambda db: db.directory.boxes[db.directory.own.owner].name)
         if any(name.partition("@")[0].strip().lower() == owner for name in typed):

@@ -66,9 +66,12 @@ async def answer(caller: Caller, request: local.Answer) -> object:
         claim = caller.asks[request.id] = Claim(caller.box, asks=True)
         caller.node.live.claim(claim, question.rows[0][NUMBER], request.id)
     found = [pages.EMPTY]
+    if claim.is_repeat:
+        await caller.store.catch_up_index()
+        found[0] = await caller.store.read(history.first_answer, caller.box, claim.id)
 
     async def look() -> bool:
-        found[0] = await caller.store.read(reading.answer, claim)
+        found[0] = found[0] if found[0].rows else await caller.store.read(reading.answer, claim)
         return bool(found[0].rows)
 
     await caller.wait_for_news(claim, look, trio.current_time() + request.wait)

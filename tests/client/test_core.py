@@ -1,0 +1,34 @@
+"""The client's decisions, with the daemon's side written out."""
+
+import json
+
+import pytest
+
+from mailbox.client import DiskFull, OutcomeUnknown, operations
+from mailbox.client.core import CONNECT, Conversation, Identity
+
+WELCOME = {"incarnation": "0" * 16}
+FULL = {"error": "disk_full", "message": "the disk is full"}
+
+
+def send_meeting(answers):
+    steps = operations.send(Conversation(Identity("alice")), "bob", "hello")
+    step = next(steps)
+    while True:
+        if step is CONNECT or isinstance(step, float):
+            step = steps.send(b"")
+        elif isinstance(answer := answers.pop(0), OSError):
+            step = steps.throw(answer)
+        else:
+            step = steps.send(json.dumps(answer).encode())
+
+
+def test_a_first_try_that_is_refused_is_known_not_to_be_stored():
+    with pytest.raises(DiskFull):
+        send_meeting([WELCOME, FULL])
+
+
+@pytest.mark.parametrize("afterwards", [[FULL], [WELCOME, FULL]])
+def test_a_refusal_after_a_lost_answer_leaves_the_outcome_unknown(afterwards):
+    with pytest.raises(OutcomeUnknown):
+        send_meeting([WELCOME, ConnectionResetError(), *afterwards])
