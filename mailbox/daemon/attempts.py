@@ -2,6 +2,7 @@
 
 import json
 import math
+from abc import ABC, abstractmethod
 
 import trio
 from msgspec import structs
@@ -18,7 +19,7 @@ def json_lines(page: Page) -> bytes:
     return "".join(json.dumps(mail.as_dict()) + "\n" for mail in views.Page(structs.asdict(page))).encode()
 
 
-class Attempt(Holder):
+class Attempt(Holder, ABC):
     _too_slow: str
 
     def __init__(self, name: str, box: Box, through: int, seconds: float) -> None:
@@ -43,8 +44,9 @@ class Attempt(Holder):
             self.failure = DoorFailed(self._too_slow.format(self._seconds))
         self.is_over = True
 
+    @abstractmethod
     async def _try(self) -> None:
-        raise NotImplementedError
+        """Raises `DoorFailed`."""
 
     @property
     def has_queued(self) -> bool:

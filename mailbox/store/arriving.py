@@ -71,7 +71,7 @@ class Arrival:
         self._has_own_ids = are_ids(ids, self.peer.tag)
         if not self._has_own_ids and not all(map(is_id, ids)):
             raise BadFrame("a letter's id is not a message id")
-        located = db.locate(ids)
+        located = db.locate_alike(ids) if self._has_own_ids else db.locate(ids)
         self._known = {id: number for id, number in zip(ids, located, strict=True) if number} if any(located) else {}
         self._threads = threads.load(db, {letter[4] for letter in letters if letter[4]})
         for (parcel, thread_id), group in groupby(letters, itemgetter(1, 4)):
@@ -89,27 +89,37 @@ class Arrival:
         ]
 
     def _plan(self, index: int, thread: Thread) -> _Plan:
-        parcel, envelope = self._open(index)
+        if index >= len(self.batch.parcels):
+            raise BadFrame("a letter has no parcel")
+        parcel, directory = self.batch.parcels[index], self.db.directory
+        key = self.peer.id, bytes(parcel.envelope), *parcel.slots, thread
+        plan: _Plan | None = directory.memo.get(key)
+        if plan is None:
+            plan = self._make_plan(parcel, thread)
+            if not plan.envelope.files:  # which must come with each batch
+                directory.remember(key, plan, len(plan.envelope.recipients) + len(parcel.envelope) // 100)
+        self._plans[index, thread] = plan
+        return plan
+
+    def _make_plan(self, parcel: Parcel, thread: Thread) -> _Plan:
+        envelope = self._open(parcel)
         sender = envelope.sender
         is_forged = sender.machine != self.peer.tag or envelope.kind != "mail" or sender.name == PRODUCT
         envelope = self._bind(envelope, thread)
         spots = Filing(self.db, envelope, thread.holders, None, self.peer).spots(sorted(set(parcel.slots)))
-        plan = _Plan(envelope, spots, thread.after(envelope), is_forged or sender.incarnation is None)
-        self._plans[index, thread] = plan
-        return plan
+        return _Plan(envelope, spots, thread.after(envelope), is_forged or sender.incarnation is None)
 
-    def _open(self, index: int) -> tuple[Parcel, Envelope]:
+    def _open(self, parcel: Parcel) -> Envelope:
         try:
-            parcel = self.batch.parcels[index]
             envelope = envelopes.decode(parcel.envelope)
-        except (IndexError, msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise BadFrame(f"bad parcel: {error}") from None
         if not parcel.slots or max(parcel.slots) >= len(envelope.recipients):
             raise BadFrame("bad parcel: no such slot")
         is_whole = all(f.hash in self.contents and len(self.contents[f.hash]) == f.size for f in envelope.files)
         if not is_whole or sum(file.size for file in envelope.files) > MAX_FILE_BYTES:
             raise BadFrame("a file is missing, or is not of its stated size")
-        return parcel, envelope
+        return envelope
 
     def _bind(self, envelope: Envelope, thread: Thread) -> Envelope:
         """Give each bare name of ours its incarnation: the one that is in the thread, else the one here now."""

@@ -111,14 +111,14 @@ class Db:
     def locate(self, wanted: Sequence[str]) -> list[int]:
         """The number that each id would have here, or 0. Its message may still be missing, or pruned."""
         if wanted and ids.are_ids(wanted, wanted[0][DIGITS:]):
-            return self._locate_alike(wanted)
+            return self.locate_alike(wanted)
         by_tag: dict[str, list[str]] = {}
         for id in filter(ids.is_id, wanted):
             by_tag.setdefault(id[DIGITS:], []).append(id)
-        found = {id: n for some in by_tag.values() for id, n in zip(some, self._locate_alike(some), strict=True)}
+        found = {id: n for some in by_tag.values() for id, n in zip(some, self.locate_alike(some), strict=True)}
         return [found.get(id, 0) for id in wanted]
 
-    def _locate_alike(self, wanted: Sequence[str]) -> list[int]:
+    def locate_alike(self, wanted: Sequence[str]) -> list[int]:
         """For ids of one machine."""
         tag, theirs = wanted[0][DIGITS:], ids.numbers_of(wanted)
         if tag in self.directory.own_tags:

@@ -1,6 +1,7 @@
 """A link's side of the store: the outbox, and applying what the peer sends."""
 
 from collections.abc import Mapping
+from itertools import islice
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +13,7 @@ from mailbox.model.names import PRODUCT
 from mailbox.model.notices import printable
 from mailbox.model.states import QUEUED, REFUSED
 from mailbox.protocol import peer
-from mailbox.protocol.peer import MAX_LETTERS, Batch, Letter, Parcel, Presence, Report, Verdict
+from mailbox.protocol.peer import MAX_LETTERS, Batch, Parcel, Presence, Report, Verdict
 from mailbox.store import files, outcomes
 from mailbox.store.arriving import Arrival, Paused
 from mailbox.store.copies import CROSSED, OUTBOX, lane_of
@@ -118,11 +119,10 @@ def apply_presence(db: Db, machine_id: int, news: Presence) -> None:
 def next_batch(db: Db, machine_id: int, cursor: Cursor, deferred: Deferrals) -> Outgoing | None:
     """The mail and reports past `cursor`, or None if there are none. All may have been left out as deferred."""
     reports, reported = _next_reports(db, machine_id, cursor.reports)
-    parcels: list[Parcel] = []
-    letters: list[Letter] = []
-    contents: dict[str, bytes] = {}
+    outgoing = Outgoing(Batch([], [], reports), {}, cursor)
+    letters, position, room = outgoing.batch.letters, cursor.mail, _BATCH_BYTES
     indexes: dict[tuple[int, str], int | None] = {}
-    position, size, seen, more = cursor.mail, 0, 0, False
+    last_envelope = last_slots = index = None
     with db.sql.scan(
         "SELECT position, group_concat(slot), envelope, coalesce(id, printf(?, number)), sent_at, subject, thread, "
         "reply_to, body FROM copies CROSS JOIN messages ON number = message WHERE lane = ? AND position > ? "
@@ -131,26 +131,36 @@ def next_batch(db: Db, machine_id: int, cursor: Cursor, deferred: Deferrals) -> 
         lane_of(-machine_id, OUTBOX),
         cursor.mail,
     ) as rows:
-        for at, slots, envelope, id, sent_at, subject, thread, reply_to, body in rows:
-            size += len(body)
-            if seen == MAX_LETTERS or (letters and size > _BATCH_BYTES):
-                more = True
+        for at, slots, envelope, id, sent_at, subject, thread, reply_to, body in islice(rows, MAX_LETTERS):
+            room -= len(body)
+            if room < 0 and letters:
+                outgoing.batch.more = True
                 break
-            position, seen = at, seen + 1
-            if (envelope, slots) not in indexes:
-                stored = db.envelopes[envelope]
-                parties = stored.envelope.recipients
-                going = [slot for slot in map(int, slots.split(",")) if parties[slot].identity not in deferred]
-                indexes[envelope, slots] = len(parcels) if going else None
-                if going:
-                    parcels.append(Parcel(msgspec.Raw(stored.data), going))
-                    contents = {file.hash: files.content(db, file.hash) for file in stored.envelope.files}
-                    size += len(stored.data) + (_BATCH_BYTES + 1) * bool(contents)
-            if (index := indexes[envelope, slots]) is not None:
+            position = at
+            if envelope != last_envelope or slots != last_slots:
+                last_envelope, last_slots = key = envelope, slots
+                if key not in indexes:
+                    indexes[key], size = _pack(db, outgoing, envelope, slots, deferred)
+                    room -= size
+                index = indexes[key]
+            if index is not None:
                 letters.append((id, index, sent_at, subject, thread, reply_to, body))
-    if not reports and position == cursor.mail:
-        return None
-    return Outgoing(Batch(parcels, letters, reports, more=more), contents, Cursor(position, reported))
+        else:
+            outgoing.batch.more = next(rows, None) is not None
+    outgoing.cursor = Cursor(position, reported)
+    return outgoing if outgoing.cursor != cursor else None
+
+
+def _pack(db: Db, outgoing: Outgoing, envelope: int, slots: str, deferred: Deferrals) -> tuple[int | None, int]:
+    """Add a parcel, unless all its slots are deferred. Returns its index and size; files fill a batch."""
+    stored, parcels = db.envelopes[envelope], outgoing.batch.parcels
+    parties = stored.envelope.recipients
+    going = [slot for slot in map(int, slots.split(",")) if parties[slot].identity not in deferred]
+    if not going:
+        return None, 0
+    parcels.append(Parcel(msgspec.Raw(stored.data), going))
+    outgoing.contents = {file.hash: files.content(db, file.hash) for file in stored.envelope.files}
+    return len(parcels) - 1, _BATCH_BYTES + 1 if outgoing.contents else len(stored.data)
 
 
 def _next_reports(db: Db, machine_id: int, after: int) -> tuple[list[Report], int]:
