@@ -63,7 +63,7 @@ def test_any_bytes_are_a_frame_or_a_bad_frame(data):
 
 def test_a_deeply_nested_frame_is_a_bad_frame():
     with pytest.raises(peer.BadFrame):
-        peer.decode(b"\x82\xa1x" + b"\x91" * 100_000 + b"\x00\xa5frame\xa6resume")
+        peer.decode(b"\x82\xa1x" + b"\x91" * 5_000_000 + b"\x00\xa5frame\xa6resume")
 
 
 @settings(max_examples=300)

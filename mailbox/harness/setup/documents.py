@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tempfile
+from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ _between = re.compile(r"[ \t\r\n]*[,:]?[ \t\r\n]*").match
 _last_comments = re.compile(r"^[ \t]*#.*\n(?:[ \t]*(?:#.*|\r)?\n)*\Z", re.MULTILINE).search
 
 
-class Document:
+class Document(ABC):
     """Change `data`, then `save`. A file that is missing or blank reads as empty."""
 
     data: Any
@@ -67,11 +68,11 @@ class Document:
     def discard(self, table: Any, name: str) -> None:
         del table[name]
 
-    def _parse(self) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    def _parse(self) -> Any: ...
 
-    def _render(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def _render(self) -> str: ...
 
 
 class Toml(Document):

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def command(verb: str, *words: str) -> list[str]:
     return [sys.executable, "-P", "-m", "mailbox", verb, *words, *elsewhere]
 
 
-class Harness:
+class Harness(ABC):
     """Making one reads nothing. `load` raises if a file cannot be parsed, and the edits are then made in memory."""
 
     name: str
@@ -41,15 +42,15 @@ class Harness:
         self.found_empty = found_empty
 
     @property
-    def folder(self) -> Path:
-        raise NotImplementedError
+    @abstractmethod
+    def folder(self) -> Path: ...
 
     @property
     def is_installed(self) -> bool:
         return shutil.which(self.name) is not None or self.folder.is_dir()
 
-    def load(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def load(self) -> None: ...
 
     def add(self) -> None:
         servers = self._container(self.servers, self._servers_key)
