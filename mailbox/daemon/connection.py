@@ -22,7 +22,7 @@ log = logging.getLogger("mailbox")
 
 GREETING_TIME = 5.0
 MAX_GREETING = 2**16
-_READ_SIZE = 2**18
+_SCRATCH = memoryview(bytearray(2**18))  # for every connection: allocating it would cost more than a small read
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(requests.AnyRequest).decode
@@ -79,14 +79,14 @@ class SocketLine:
     async def _fill(self) -> None:
         await trio.lowlevel.wait_readable(self._socket)
         try:
-            data = self._socket.recv(_READ_SIZE)
+            count = self._socket.recv_into(_SCRATCH)
         except BlockingIOError:
             return
         except OSError:
             raise Hangup from None
-        if not data:
+        if not count:
             raise Hangup
-        self._buffer += data
+        self._buffer += _SCRATCH[:count]
 
     async def _read_ahead(self) -> None:
         """A client that has given up on an answer may write before it reads again."""

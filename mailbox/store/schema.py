@@ -98,10 +98,12 @@ def connect(path: str, vfs: str | None = None, *, must_exist: bool = False) -> a
         if version == 0 and must_exist:
             raise corrupt(path, "it is empty or missing, though this home has an identity")
         if version == 0:
+            connection.pragma("page_size", 8192)
             connection.pragma("auto_vacuum", "INCREMENTAL")
         connection.pragma("synchronous", "FULL")
         connection.pragma("fullfsync", True)
         connection.pragma("journal_mode", "WAL")
+        connection.pragma("wal_autocheckpoint", 750)
         connection.pragma("journal_size_limit", 2**24)
         connection.pragma("temp_store", "MEMORY")
         connection.pragma("cache_size", -8192)

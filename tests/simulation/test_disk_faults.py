@@ -13,7 +13,7 @@ from mailbox.errors import DiskFull, OutcomeUnknown, StoreUnusable
 from tests.simulation.steps import bodies, state
 from tests.simulation.world import simulated
 
-_PAGE = 4096
+_PAGE = 8192
 
 
 def files_of(machine):
