@@ -124,7 +124,8 @@ class Machine:
         return joined
 
     def sees(self, other: "Machine") -> bool:
-        return any(m["machine"] == other.name and m["online"] for m in self.call("team")["machines"])
+        """Whether their link is up, and the other's presence has been heard."""
+        return any(box["address"].endswith(f"@{other.name}") and box["online"] for box in self.call("who")["mailboxes"])
 
     def wait_for_listing(self, address: str) -> None:
         eventually(lambda: any(box["address"] == address for box in self.call("who", all=True)["mailboxes"]))
