@@ -114,19 +114,11 @@ def ask(
     deadline = time.monotonic() + timeout
     request = {**_send_request([Draft(to, body, **options).fields]), "ask": True}
     sent = _only((yield from talk.request(request)))
-    has_failed = len(sent.failures) == len(sent.recipients)
-    left = 0 if has_failed else min(max(0.0, deadline - time.monotonic()), FOREVER)
-    answers = Page((yield from call(talk, "answer", id=sent.id, wait=left)))
-    if not answers and has_failed:  # a repeat, whose notice has been read
-        raise _about(sent, errors.Refused, f"{sent.id} was not delivered", sent.failures)
-    if not answers:
-        sent = yield from status(talk, sent)
-        raise _about(sent, errors.TimedOut, f"no answer to {sent.id} within {timeout:g} s", sent.recipients)
-    if ack and talk.post is not None:  # a cancellation now would leave the answer read, and seen by nobody
-        talk.post({"op": "ack", "ids": [answers[0].id]})
-    elif ack:
-        yield from acknowledge(talk, answers)
-    return answers[0]
+    try:
+        return (yield from _answer(talk, sent, deadline, timeout, ack))
+    except errors.MailboxError as error:
+        error.sent = error.sent or sent  # whatever went wrong, the question is stored
+        raise
 
 
 def status(talk: Conversation, message: Message) -> Steps[Sent]:
@@ -279,6 +271,22 @@ def _send_one(talk: Conversation, draft: Draft, until: Until, timeout: float | N
         if late := [recipient for recipient in sent.recipients if recipient.state not in reached]:
             raise _about(sent, errors.TimedOut, f"{sent.id} is stored, but not yet {until}", late)
     return sent
+
+
+def _answer(talk: Conversation, sent: Sent, deadline: float, timeout: float, ack: bool) -> Steps[Mail]:
+    has_failed = len(sent.failures) == len(sent.recipients)
+    left = 0 if has_failed else min(max(0.0, deadline - time.monotonic()), FOREVER)
+    answers = Page((yield from call(talk, "answer", id=sent.id, wait=left)))
+    if not answers and has_failed:  # a repeat, whose notice has been read
+        raise _about(sent, errors.Refused, f"{sent.id} was not delivered", sent.failures)
+    if not answers:
+        sent = yield from status(talk, sent)
+        raise _about(sent, errors.TimedOut, f"no answer to {sent.id} within {timeout:g} s", sent.recipients)
+    if ack and talk.post is not None:  # a cancellation now would leave the answer read, and seen by nobody
+        talk.post({"op": "ack", "ids": [answers[0].id]})
+    elif ack:
+        yield from acknowledge(talk, answers)
+    return answers[0]
 
 
 def _about(sent: Sent, kind: type[errors.MailboxError], lead: str, copies: list[Recipient]) -> errors.MailboxError:
