@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import fcntl
 import json
-import math
 import os
 import subprocess
 import sys
@@ -46,17 +45,19 @@ def start(home: Home, absence: OSError) -> Steps[None]:
     except OSError as error:
         raise errors.NoDaemon(f"cannot start a daemon in {home.path}: {error.strerror}") from None
     try:
-        deadline, holders = time.monotonic() + _PATIENCE, {0: math.inf}  # since when each has had no socket
+        deadline = time.monotonic() + _PATIENCE
+        holders: dict[int, float] = {}  # since when each has had no socket
         while time.monotonic() < deadline:
             try:
                 yield CONNECT
                 return
             except _ABSENT:
                 pass
-            has_turn, pid = _take(turn, fcntl.LOCK_EX), daemon_pid(home)
-            if has_turn and pid is None:
+            if not _take(turn, fcntl.LOCK_EX):  # looking at the daemon's lock now could keep it from a starting daemon
+                yield _PAUSE
+            elif (pid := daemon_pid(home)) is None:
                 yield from _launch(home, deadline)
-            elif time.monotonic() - holders.setdefault(pid or 0, time.monotonic()) > _WITHOUT_SOCKET:
+            elif time.monotonic() - holders.setdefault(pid, time.monotonic()) > _WITHOUT_SOCKET:
                 raise errors.NoDaemon(f"process {pid} holds {home.path} but has no socket; run `mailbox restart`")
             else:
                 yield _PAUSE

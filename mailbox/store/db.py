@@ -67,8 +67,8 @@ class Db:
             for number, content in enumerate(contents, added[0]):
                 self.sql.hold("messages", 8, (number, content[0], envelope, *content[2:]))
         else:
-            ids, _, *rest = zip(*contents, strict=True)
-            self.sql.insert_columns("messages", [added, ids, [envelope] * len(added), *rest])
+            given_ids, _, *rest = zip(*contents, strict=True)
+            self.sql.insert_columns("messages", [added, given_ids, [envelope] * len(added), *rest])
         return added
 
     def reindex(self, messages: Sequence[int]) -> None:
